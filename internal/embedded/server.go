@@ -123,11 +123,10 @@ func checkPorts(options Options) error {
 func startServices(port int, store *store, logger *slog.Logger) (stop func(), err error) {
 	stopping, beginStop := context.WithCancel(context.Background())
 	cfg, options := layout.OneHost(port, store.history, store.visibility, 1)
-	services, err := temporal.NewServer(append(options,
+	services, err := newServer(cancelWith(stopping), append(options,
 		temporal.WithConfig(cfg),
 		temporal.WithLogger(serverLogger{logger: logger.With("component", "temporal-server"), stopping: stopping}),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
-		temporal.WithChainedFrontendGrpcInterceptors(cancelWith(stopping)),
 	)...)
 	if err == nil {
 		err = services.Start()

@@ -16,6 +16,9 @@ func tuning() dc.StaticClient {
 		dc.TimerProcessorMaxPollRPS.Key():    20,
 		dc.TransferProcessorMaxPollRPS.Key(): 40,
 
+		// After each read the server sorts all timers within this time, to find the next. The default is 5 min.
+		dc.TimerProcessorMaxPollInterval.Key(): 2 * time.Second,
+
 		// By default the server treats a queue as stuck if it is read three times in a second, and as overloaded with
 		// 500 tasks pending. It then moves tasks to a second reader, which waits seconds for its turn at the rates
 		// above.
@@ -33,6 +36,9 @@ func tuning() dc.StaticClient {
 		dc.EnableActivityEagerExecution.Key():        true,
 		dc.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dc.MatchingNumTaskqueueWritePartitions.Key(): 1,
+
+		// History events then pass between the services without being decoded on the way.
+		dc.SendRawHistoryBetweenInternalServices.Key(): true,
 
 		// These limits divide a cluster among tenants, and this server has only one.
 		dc.FrontendRPS.Key():                                         unlimited,
