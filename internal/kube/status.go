@@ -158,9 +158,11 @@ func (w *StatusWriter) patch(ctx context.Context, p contract.Publication, curren
 	if err != nil {
 		return err
 	}
+	// By default the API server decodes the patch a second time, only to warn of misspelt fields.
+	options := metav1.PatchOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationIgnore}
 	// The metadata client spares both sides the encoding of the whole object in the reply.
 	object, err := w.cluster.Metadata.Resource(v1alpha1.AnalysisRuns).Namespace(p.Run.Namespace).
-		Patch(ctx, p.Run.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
+		Patch(ctx, p.Run.Name, types.MergePatchType, patch, options)
 	if err != nil {
 		return err
 	}
