@@ -67,7 +67,7 @@ func metricRow(metric run.MetricView) string {
 	if planned.DryRun {
 		phase += " (dry run)"
 	}
-	if planned.Count > 0 {
+	if planned.Count > 0 && result.Count <= planned.Count {
 		measured += fmt.Sprintf(" of %d", planned.Count)
 	}
 	if last := run.Last(result); last != nil {

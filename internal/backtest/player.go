@@ -72,7 +72,7 @@ func (p *player) play(ctx context.Context, start time.Time) (Playback, error) {
 func (p *player) advance(machine *run.Run, start, now, wake time.Time) time.Time {
 	end := p.period.termination(start)
 	terminable := p.period.For > 0 || !slices.ContainsFunc(machine.Metrics(), func(metric run.MetricView) bool {
-		return !endless(metric.Plan) && (metric.Result == nil || !metric.Result.Phase.Final())
+		return !metric.Plan.Endless() && (metric.Result == nil || !metric.Result.Phase.Final())
 	})
 	switch idle := wake.IsZero(); {
 	case terminable && !end.After(p.period.To) && (idle || wake.After(end)):

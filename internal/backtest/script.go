@@ -85,16 +85,11 @@ func list(leftOut []LeftOut) string {
 	return strings.Join(names, ", ")
 }
 
-// endless reports whether only a failure or the end of the Rollout ends the metric.
-func endless(metric *plan.MetricPlan) bool {
-	return metric.Count == 0 && metric.Limits.ConsecutiveSuccess == 0 && !metric.Kind.Compares()
-}
-
 // mostQueries estimates the queries of a run that lasts at most so long, and whose endless metrics do.
 func (s *script) mostQueries(length, endlessLength time.Duration) (queries float64) {
 	for i := range s.plan.Metrics {
 		metric, lasts := &s.plan.Metrics[i], length
-		if endless(metric) {
+		if metric.Endless() {
 			lasts = endlessLength
 		}
 		if deadline := metric.Settings.Deadline; deadline > 0 {

@@ -101,6 +101,9 @@ func always(cluster faultyCluster) func(time.Duration) faultyCluster {
 func TestVerifyOutcomes(t *testing.T) {
 	const pods, logs = `metrics: [{name: m, provider: {plugin: {assay/pods: {}}}}]`, `metrics: [{name: m, provider: {plugin: {assay/logs: {}}}}]`
 	const watching = pods + "\nargs: [{name: assay.keepWatching, value: 'true'}, {name: assay.deadline, value: 10m}]"
+	const slowStep = `
+args: [{name: assay.keepWatching, value: 'true'}, {name: assay.deadline.m, value: 10m}]
+metrics: [{name: m, provider: {plugin: {assay/pods: {}}}}, {name: slow, interval: 1h, count: 2, provider: {plugin: {assay/pods: {}}}}]`
 	down, forbidden := errors.New("the node is down"), apierrors.NewForbidden(corev1.Resource("pods/log"), "shop-1", errors.New("no role"))
 	for name, tc := range map[string]struct {
 		spec       string
@@ -124,6 +127,9 @@ func TestVerifyOutcomes(t *testing.T) {
 		"mistyped selector":   {spec: strings.Replace(pods, "{}", "{canary: track=canry}", 1), phase: v1alpha1.PhaseInconclusive, after: time.Minute, says: "no canary pods with track=canry"},
 		"same pods":           {spec: strings.Replace(pods, "{}", "{canary: track=canary, stable: track=canary}", 1), phase: v1alpha1.PhaseError, says: "compared with itself"},
 		"watching a step":     {spec: watching, phase: v1alpha1.PhaseSuccessful, after: 270 * time.Second},
+		"crash while a step waits": {spec: slowStep, phase: v1alpha1.PhaseFailed, after: 20 * time.Minute, says: `Metric "m" assessed Failed`,
+			cluster: func(since time.Duration) faultyCluster { return faultyCluster{crashed: since >= 20*time.Minute} }},
+		"watching past the deadline": {spec: slowStep, phase: v1alpha1.PhaseSuccessful, after: time.Hour},
 		"watching to the end": {spec: watching, background: true, phase: v1alpha1.PhaseSuccessful, after: 2 * time.Hour},
 		"late crash": {spec: watching, background: true, phase: v1alpha1.PhaseFailed, after: time.Hour,
 			cluster: func(since time.Duration) faultyCluster { return faultyCluster{crashed: since >= time.Hour} }},

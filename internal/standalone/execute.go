@@ -46,13 +46,8 @@ func Execute(ctx context.Context, launcher *runs.Launcher, reader *history.Reade
 // could have failed.
 func measuredEnough(record *history.Record) bool {
 	return len(record.Metrics) > 0 && !slices.ContainsFunc(record.Metrics, func(m history.Metric) bool {
-		return !m.Phase.Final() && (!endless(&m.Plan) || m.Count < enough(&m.Plan) || m.ConsecutiveError > 0)
+		return !m.Phase.Final() && (!m.Plan.Endless() || m.Count < enough(&m.Plan) || m.ConsecutiveError > 0)
 	})
-}
-
-// endless reports whether nothing but a failure or a termination ends the metric.
-func endless(metric *plan.MetricPlan) bool {
-	return metric.Count == 0 && metric.Limits.ConsecutiveSuccess == 0 && !metric.Kind.Compares()
 }
 
 func enough(metric *plan.MetricPlan) int32 {

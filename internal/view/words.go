@@ -141,7 +141,7 @@ func Name(metric *history.Metric) string {
 
 // Measured is a metric's count against the one that it is to reach.
 func Measured(metric *history.Metric) string {
-	if metric.Plan.Count == 0 {
+	if metric.Plan.Count == 0 || metric.Count > metric.Plan.Count {
 		return fmt.Sprint(metric.Count)
 	}
 	return fmt.Sprintf("%d of %d", metric.Count, metric.Plan.Count)

@@ -48,6 +48,7 @@ func newLab(t *testing.T) lab {
 	l.apply("%s", testenv.Output(t, testenv.Command(testenv.Need(t, "helm"), "template", "assay", "../../deploy/chart", "--namespace", l.namespace,
 		"--set", "namespaced=true,config.providers.prometheus-address="+l.prometheus, "--show-only", "templates/verify.yaml")))
 	l.apply(`{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: correct-horse}}`)
+	l.apply(`{apiVersion: argoproj.io/v1alpha1, kind: AnalysisTemplate, metadata: {name: gate}, spec: {metrics: [{name: gate, provider: {plugin: {assay/approval: {}}}}]}}`)
 	testenv.Argo(t, l.namespace, "--analysis-threads=0", "--loglevel=warn")
 	testenv.Dev(t, "--watch", "--ui-port", "0", "--namespace", l.namespace, "--providers-prometheus-address", l.prometheus)
 	return l
@@ -143,6 +144,7 @@ func analysis(template string) string {
 var (
 	asStep       = `canary: {steps: [{setWeight: 25}, {analysis: {` + analysis("assay-verify") + `}}]}`
 	inBackground = `canary: {analysis: {` + analysis("assay-verify") + `}, steps: [{setWeight: 25}, {pause: {}}]}`
+	gatedStep    = strings.Replace(asStep, "templates: [", "templates: [{templateName: gate}, ", 1)
 	paused       = `canary: {steps: [{setWeight: 25}, {pause: {}}]}`
 )
 
@@ -161,8 +163,8 @@ func TestReleases(t *testing.T) {
 		// By then the count has long been reached.
 		"late-oom": {inBackground, version{each: `[ $n = 50 ] && exec dd if=/dev/zero of=/dev/null bs=200M count=1`},
 			[]string{`Metric "pods"`, "was OOM-killed", "limit of 64Mi"}},
-		// A step watches pods only for its count, which must outlast the probe's period.
-		"unready": {strings.Replace(asStep, `value: "4"`, `value: "20"`, 1), version{each: `[ $n = 8 ] && touch /tmp/unready`}, []string{`Metric "pods"`, "lost readiness"}},
+		// The same in a step, which an approval holds.
+		"unready": {gatedStep, version{each: `[ $n = 30 ] && touch /tmp/unready`}, []string{`Metric "pods"`, "lost readiness"}},
 		"exception": {asStep, version{each: exception},
 			[]string{`Metric "logs"`, "that the stable pods do not", "checkout failed for <email> with ***** java.lang.NullPointerException"}},
 		"errors":  {asStep, version{errorRate: "0.05"}, []string{`Metric "traffic"`, "server errors: the canary is worse"}},

@@ -93,6 +93,11 @@ const MaxStatusLag = 30 * time.Second
 // a status write, and that a lost write is soon made good by the next.
 func (m *MetricPlan) Frequent() bool { return m.Interval > 0 && m.Interval < MaxStatusLag }
 
+// Endless reports whether only a failure or a termination ends the metric.
+func (m *MetricPlan) Endless() bool {
+	return m.Count == 0 && m.Limits.ConsecutiveSuccess == 0 && !m.Kind.Decisive()
+}
+
 // Judged reports whether the engine itself evaluates the metric's conditions.
 func (m *MetricPlan) Judged() bool {
 	if m.Kind == KindJob {

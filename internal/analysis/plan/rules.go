@@ -15,9 +15,11 @@ const (
 	Rules1 Rules = 1
 	// Rules2 is release 0.2.0.
 	Rules2 Rules = 2
+	// Rules3 is release 0.3.0.
+	Rules3 Rules = 3
 
 	// LatestRules is what a new run gets.
-	LatestRules = Rules2
+	LatestRules = Rules3
 )
 
 // AtLeast reports whether a change that came with the given version applies.

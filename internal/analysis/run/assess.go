@@ -27,7 +27,7 @@ func (m *metricRun) assess() (phase v1alpha1.Phase, reason string) {
 		return v1alpha1.PhaseFailed, exceeds("consecutiveFailures", m.FailureStreak, "assay.consecutiveFailureLimit", *streakLimit)
 	case streakMet && result.Successful >= m.Settings.MinSuccesses:
 		return v1alpha1.PhaseSuccessful, ""
-	case m.Count == 0 || result.Count < m.Count:
+	case m.Count == 0 || result.Count < m.Count || m.watchesPastCount():
 		return v1alpha1.PhaseRunning, ""
 	case m.Kind.Decisive():
 		return v1alpha1.PhaseInconclusive, fmt.Sprintf("count (%d) being reached undecided", m.Count)

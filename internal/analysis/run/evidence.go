@@ -65,11 +65,3 @@ func (m *metricRun) missingEvidence() string {
 		return ""
 	}
 }
-
-// onlyWatches reports whether an endless metric has the evidence that it demands, and goes on only
-// until its Rollout ends the run. It waits for nothing, so assay.deadline no longer applies.
-func (r *Run) onlyWatches(m *metricRun) bool {
-	endless := m.Count == 0 && m.Limits.ConsecutiveSuccess == 0 && !m.Kind.Decisive()
-	watches := (r.plan.Background && m.Settings.MinSuccesses > 0) || (m.Settings.KeepWatching && m.Kind.Verifies())
-	return endless && watches && m.counters().Successful >= m.Settings.MinSuccesses
-}

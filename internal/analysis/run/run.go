@@ -34,6 +34,8 @@ type metricRun struct {
 	// position is the index of its result, or -1 before it has one.
 	position int
 	after    []*metricRun
+	// followed says that another metric names this one in assay.after.
+	followed bool
 	// busy is the work under way, if any.
 	busy       Op
 	busySince  time.Time
@@ -101,7 +103,7 @@ func Restore(plan plan.Plan, state State) *Run {
 	}
 	for _, m := range r.metrics {
 		for _, name := range m.Settings.After {
-			m.after = append(m.after, r.byName[name])
+			m.after, r.byName[name].followed = append(m.after, r.byName[name]), true
 		}
 	}
 	return r

@@ -216,6 +216,8 @@ func (r *Run) settle(now time.Time) (ended bool) {
 			r.conclude(m, v1alpha1.PhaseError, m.Broken, now)
 		case m.Overdue != "":
 			r.conclude(m, v1alpha1.PhaseInconclusive, m.Overdue, now)
+		case r.watchIsOver(m):
+			r.conclude(m, v1alpha1.PhaseSuccessful, "", now)
 		case blocker >= 0 && !r.state.Ending:
 			earlier := m.after[blocker]
 			r.conclude(m, v1alpha1.PhaseInconclusive,
