@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -8,6 +9,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -111,3 +113,25 @@ func (a *awsAccounts) sign(call Call, identity v1alpha1.Sigv4, out *http.Request
 	digest := sha256.Sum256(body)
 	return v4.NewSigner().SignHTTP(out.Context(), credentials, out, hex.EncodeToString(digest[:]), "aps", cfg.Region, time.Now())
 }
+
+// boundedAWSClient gives the SDK's replies the limit and the memory budget of all others.
+type boundedAWSClient struct{ aws.HTTPClient }
+
+func (c boundedAWSClient) Do(req *http.Request) (*http.Response, error) {
+	response, err := c.HTTPClient.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := readBounded(req.Context(), response)
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	if err != nil {
+		// The SDK would take an error of Do for a failed connection, and retry it or lose its cause.
+		response.Body = io.NopCloser(failingReader{err})
+	}
+	return response, nil
+}
+
+type failingReader struct{ err error }
+
+func (r failingReader) Read([]byte) (int, error) { return 0, r.err }

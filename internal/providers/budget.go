@@ -59,14 +59,28 @@ type budgetShare struct {
 	budget *ReplyBudget
 	// measurement ends a wait. A request's own context would end it at the request's timeout.
 	measurement context.Context
+	paged       bool
 
 	mu   sync.Mutex
 	pool *semaphore.Weighted
 	held int64
 }
 
+// expectPages is for replies that are all kept until the last has come. Their sum is not known, so
+// the first that is not small takes the whole budget for them.
+func (s *budgetShare) expectPages() {
+	if s != nil {
+		s.paged = true
+	}
+}
+
 // acquire gives up what is held first, since two measurements that each held a part could wait for each other.
 func (s *budgetShare) acquire(size int64) (waited bool, err error) {
+	if s.paged {
+		if size = largeBudget; s.held == size {
+			return false, nil
+		}
+	}
 	s.release()
 	s.mu.Lock()
 	defer s.mu.Unlock()

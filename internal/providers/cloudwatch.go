@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -100,8 +99,6 @@ func (c *Client) fetchCloudWatch(ctx context.Context, call Call) (judge.Reading,
 	if err := c.pacer.admit(ctx, string(plan.KindCloudWatch)); err != nil {
 		return judge.Reading{}, err
 	}
-	ctx, cancel := stall.WithTimeout(ctx, cloudWatchTimeout)
-	defer cancel()
 	pages, err := c.cloudWatchPages(ctx, call, &cloudwatch.GetMetricDataInput{
 		StartTime: new(call.Now.Add(-window)), EndTime: &call.Now, MetricDataQueries: queries,
 	})
@@ -109,23 +106,26 @@ func (c *Client) fetchCloudWatch(ctx context.Context, call Call) (judge.Reading,
 		return judge.Reading{}, &RetryAfterError{After: unstatedWait, Cause: call.Scrubber.Excerpt(err.Error(), excerptLength)}
 	}
 	if err != nil {
-		return judge.Reading{}, plainCause(ctx, cloudWatchTimeout, err)
+		return judge.Reading{}, err
 	}
 	return cloudWatchReading(pages, call.Rules)
 }
 
 func (c *Client) cloudWatchPages(ctx context.Context, call Call, input *cloudwatch.GetMetricDataInput) ([]*cloudwatch.GetMetricDataOutput, error) {
-	cfg, _, err := c.aws.open(ctx, call, v1alpha1.Sigv4{})
+	opening, cancel := stall.WithTimeout(ctx, cloudWatchTimeout)
+	defer cancel()
+	cfg, _, err := c.aws.open(opening, call, v1alpha1.Sigv4{})
 	if err != nil {
-		return nil, err
+		return nil, plainCause(opening, cloudWatchTimeout, err)
 	}
 	cfg.HTTPClient, cfg.Logger = boundedAWSClient{cfg.HTTPClient}, logging.Nop{}
+	shareOf(ctx).expectPages()
 	var pages []*cloudwatch.GetMetricDataOutput
 	for pager := cloudwatch.NewGetMetricDataPaginator(cloudwatch.NewFromConfig(cfg.Config), input); pager.HasMorePages(); {
 		if len(pages) == cloudWatchMostPages {
 			return nil, fmt.Errorf("the reply has over %d pages; shorten interval or lengthen period", cloudWatchMostPages)
 		}
-		page, err := pager.NextPage(ctx)
+		page, err := nextCloudWatchPage(ctx, pager)
 		if err != nil {
 			return nil, err
 		}
@@ -134,14 +134,15 @@ func (c *Client) cloudWatchPages(ctx context.Context, call Call, input *cloudwat
 	return pages, nil
 }
 
-type boundedAWSClient struct{ aws.HTTPClient }
-
-func (c boundedAWSClient) Do(req *http.Request) (*http.Response, error) {
-	response, err := c.HTTPClient.Do(req)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, plan.MaxInput)
+// Each page has a timeout of its own, since the one before it may have waited for memory.
+func nextCloudWatchPage(ctx context.Context, pager *cloudwatch.GetMetricDataPaginator) (*cloudwatch.GetMetricDataOutput, error) {
+	ctx, cancel := stall.WithTimeout(ctx, cloudWatchTimeout)
+	defer cancel()
+	page, err := pager.NextPage(ctx)
+	if err != nil {
+		return nil, plainCause(ctx, cloudWatchTimeout, err)
 	}
-	return response, err
+	return page, nil
 }
 
 func cloudWatchReading(pages []*cloudwatch.GetMetricDataOutput, rules plan.Rules) (judge.Reading, error) {

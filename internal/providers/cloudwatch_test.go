@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -89,14 +90,43 @@ func TestCloudWatchNeverJudgesIncompleteData(t *testing.T) {
 		"the result of a is not complete: PartialData":   {first("PartialData"), results(part("b", "b", "Complete", 1))},
 		"the result of a is not complete: InternalError": {first("InternalError"), results(part("a", "a", "Complete", 1))},
 		"the result of b is not complete: Forbidden":     {results(part("a", "a", "Complete", 1), part("b", "b", "Forbidden"))},
-		"not allowed":   {first("PartialData"), page(t, 403, object{"__type": "AccessDenied", "message": "not allowed"})},
-		"over 20 pages": {first("PartialData")},
-		"rate limited":  {page(t, 400, object{"__type": "Throttling", "message": "Rate exceeded"})},
+		"not allowed":      {first("PartialData"), page(t, 403, object{"__type": "AccessDenied", "message": "not allowed"})},
+		errTooLong.Error(): {page(t, 200, object{"NextToken": strings.Repeat("x", plan.MaxInput)})},
+		"over 20 pages":    {first("PartialData")},
+		"rate limited":     {page(t, 400, object{"__type": "Throttling", "message": "Rate exceeded"})},
 	} {
 		_, call := serveCloudWatch(t, pages...)
 		_, err := fetch(t, newClient(t, config.Providers{}), call)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestLargeCloudWatchRepliesTakeTurns(t *testing.T) {
+	values := make([]float64, smallReply/8)
+	first := page(t, 200, object{"NextToken": "more", "MetricDataResults": []object{part("a", "a", "PartialData", values...)}})
+	last := page(t, 200, object{"MetricDataResults": []object{part("a", "a", "Complete", values...)}})
+	backend, call := serveCloudWatch(t, first, last, first, page(t, 200, object{}), last)
+	client, budget := newClient(t, config.Providers{}), NewReplyBudget()
+	start := func() (done chan error, release func()) {
+		ctx, release := budget.Share(t.Context())
+		done = make(chan error, 1)
+		go func() {
+			_, err := client.Fetch(ctx, plan.KindCloudWatch, call)
+			done <- err
+		}()
+		return done, release
+	}
+	holding, releaseHolding := start()
+	require.NoError(t, <-holding)
+	waiting, releaseWaiting := start()
+	require.Eventually(t, func() bool { return len(backend.seen()) == 3 }, time.Minute, time.Millisecond)
+	small, _ := start()
+	require.NoError(t, <-small)
+	require.Never(t, func() bool { return len(backend.seen()) > 4 }, 300*time.Millisecond, time.Millisecond, "it did not wait")
+	releaseHolding()
+	require.NoError(t, <-waiting)
+	releaseWaiting()
+	assert.True(t, budget.large.TryAcquire(largeBudget), "all is given back")
 }
 
 func TestCloudWatchWithNothing(t *testing.T) {
