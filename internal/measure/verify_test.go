@@ -124,13 +124,13 @@ metrics: [{name: m, provider: {plugin: {assay/pods: {}}}}, {name: slow, interval
 		"node back": {spec: logs, phase: v1alpha1.PhaseSuccessful, after: 570 * time.Second, cluster: func(since time.Duration) faultyCluster {
 			return faultyCluster{logErr: map[bool]error{true: down}[since < 5*time.Minute]}
 		}},
-		"mistyped selector":   {spec: strings.Replace(pods, "{}", "{canary: track=canry}", 1), phase: v1alpha1.PhaseInconclusive, after: time.Minute, says: "no canary pods with track=canry"},
-		"same pods":           {spec: strings.Replace(pods, "{}", "{canary: track=canary, stable: track=canary}", 1), phase: v1alpha1.PhaseError, says: "compared with itself"},
-		"watching a step":     {spec: watching, phase: v1alpha1.PhaseSuccessful, after: 270 * time.Second},
+		"mistyped selector": {spec: strings.Replace(pods, "{}", "{canary: track=canry}", 1), phase: v1alpha1.PhaseInconclusive, after: time.Minute, says: "no canary pods with track=canry"},
+		"same pods":         {spec: strings.Replace(pods, "{}", "{canary: track=canary, stable: track=canary}", 1), phase: v1alpha1.PhaseError, says: "compared with itself"},
+		"watching a step":   {spec: watching, phase: v1alpha1.PhaseSuccessful, after: 270 * time.Second},
 		"crash while a step waits": {spec: slowStep, phase: v1alpha1.PhaseFailed, after: 20 * time.Minute, says: `Metric "m" assessed Failed`,
 			cluster: func(since time.Duration) faultyCluster { return faultyCluster{crashed: since >= 20*time.Minute} }},
 		"watching past the deadline": {spec: slowStep, phase: v1alpha1.PhaseSuccessful, after: time.Hour},
-		"watching to the end": {spec: watching, background: true, phase: v1alpha1.PhaseSuccessful, after: 2 * time.Hour},
+		"watching to the end":        {spec: watching, background: true, phase: v1alpha1.PhaseSuccessful, after: 2 * time.Hour},
 		"late crash": {spec: watching, background: true, phase: v1alpha1.PhaseFailed, after: time.Hour,
 			cluster: func(since time.Duration) faultyCluster { return faultyCluster{crashed: since >= time.Hour} }},
 	} {
