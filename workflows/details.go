@@ -63,12 +63,9 @@ func metricRow(metric run.MetricView) string {
 	if result == nil {
 		result = &v1alpha1.MetricResult{Phase: v1alpha1.PhasePending}
 	}
-	phase, measured, value, next := string(result.Phase), fmt.Sprint(result.Count), "", ""
+	phase, measured, value, next := string(result.Phase), planned.Measured(result.Count), "", ""
 	if planned.DryRun {
 		phase += " (dry run)"
-	}
-	if planned.Count > 0 && result.Count <= planned.Count {
-		measured += fmt.Sprintf(" of %d", planned.Count)
 	}
 	if last := run.Last(result); last != nil {
 		if value = last.Value; value == "" {

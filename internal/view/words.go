@@ -140,12 +140,7 @@ func Name(metric *history.Metric) string {
 }
 
 // Measured is a metric's count against the one that it is to reach.
-func Measured(metric *history.Metric) string {
-	if metric.Plan.Count == 0 || metric.Count > metric.Plan.Count {
-		return fmt.Sprint(metric.Count)
-	}
-	return fmt.Sprintf("%d of %d", metric.Count, metric.Plan.Count)
-}
+func Measured(metric *history.Metric) string { return metric.Plan.Measured(metric.Count) }
 
 // Limits sets each counter that matters against its limit.
 func Limits(metric *history.Metric) string {

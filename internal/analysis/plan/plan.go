@@ -5,6 +5,7 @@ package plan
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -96,6 +97,14 @@ func (m *MetricPlan) Frequent() bool { return m.Interval > 0 && m.Interval < Max
 // Endless reports whether only a failure or a termination ends the metric.
 func (m *MetricPlan) Endless() bool {
 	return m.Count == 0 && m.Limits.ConsecutiveSuccess == 0 && !m.Kind.Decisive()
+}
+
+// Measured says how many measurements there are, and out of how many unless the metric has no count or is past it.
+func (m *MetricPlan) Measured(count int32) string {
+	if m.Count == 0 || count > m.Count {
+		return fmt.Sprint(count)
+	}
+	return fmt.Sprintf("%d of %d", count, m.Count)
 }
 
 // Judged reports whether the engine itself evaluates the metric's conditions.

@@ -181,3 +181,9 @@ func TestMerge(t *testing.T) {
 	_, err = merge(plan.Call{DryRun: []v1alpha1.DryRun{{MetricName: "c"}}}, "child")
 	assert.ErrorContains(t, err, "two dryRun rules have the same metricName 'c'")
 }
+
+func TestMeasuredNamesTheCountOnlyUpToIt(t *testing.T) {
+	counted, endless := plan.MetricPlan{Count: 2}, plan.MetricPlan{}
+	assert.Equal(t, []string{"0 of 2", "2 of 2", "3", "0", "3"},
+		[]string{counted.Measured(0), counted.Measured(2), counted.Measured(3), endless.Measured(0), endless.Measured(3)})
+}
