@@ -5,6 +5,9 @@ ASSAY_TOOLS ?= $(HOME)/.cache/assay-tools
 export ASSAY_TOOLS
 export PATH := $(ASSAY_TOOLS)/bin:$(PATH)
 export ASSAY_TEST_BINARY := $(CURDIR)/bin/assay
+# golangci-lint caches findings with absolute paths, and reads those files again for
+# their //nolint lines. So each checkout needs its own cache.
+export GOLANGCI_LINT_CACHE := $(ASSAY_TOOLS)/lint-cache$(CURDIR)
 
 TOOL := go tool -modfile=tools/go.mod
 VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
