@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/stall"
 )
 
 const (
@@ -44,7 +45,7 @@ type shareKey struct{}
 // Share charges the budget for the replies that are fetched with the returned context. Each stays
 // charged until the next request or until release, which must follow the last use of the reading.
 func (b *ReplyBudget) Share(ctx context.Context) (_ context.Context, release func()) {
-	s := &budgetShare{budget: b, measurement: ctx}
+	s := &budgetShare{budget: b}
 	return context.WithValue(ctx, shareKey{}, s), s.release
 }
 
@@ -57,9 +58,7 @@ func shareOf(ctx context.Context) *budgetShare {
 // budgetShare is what one measurement holds of a ReplyBudget.
 type budgetShare struct {
 	budget *ReplyBudget
-	// measurement ends a wait. A request's own context would end it at the request's timeout.
-	measurement context.Context
-	paged       bool
+	paged  bool
 
 	mu   sync.Mutex
 	pool *semaphore.Weighted
@@ -75,7 +74,7 @@ func (s *budgetShare) expectPages() {
 }
 
 // acquire gives up what is held first, since two measurements that each held a part could wait for each other.
-func (s *budgetShare) acquire(size int64) (waited bool, err error) {
+func (s *budgetShare) acquire(request context.Context, size int64) (waited bool, err error) {
 	if s.paged {
 		if size = largeBudget; s.held == size {
 			return false, nil
@@ -89,7 +88,8 @@ func (s *budgetShare) acquire(size int64) (waited bool, err error) {
 		pool = s.budget.medium
 	}
 	if waited = !pool.TryAcquire(size); waited {
-		if err := pool.Acquire(s.measurement, size); err != nil {
+		defer stall.Pause(request)()
+		if err := pool.Acquire(request, size); err != nil {
 			return true, err
 		}
 	}
@@ -115,7 +115,7 @@ func (s *budgetShare) release() {
 }
 
 // read returns a whole body of at most plan.MaxInput bytes, once there is room to decode it.
-func (s *budgetShare) read(body io.Reader) ([]byte, error) {
+func (s *budgetShare) read(request context.Context, body io.Reader) ([]byte, error) {
 	head, err := io.ReadAll(io.LimitReader(body, smallReply+1))
 	if err != nil || len(head) <= smallReply {
 		return head, brokenReply(err)
@@ -131,13 +131,13 @@ func (s *budgetShare) read(body io.Reader) ([]byte, error) {
 		return nil, err
 	}
 	if complete {
-		if _, err := s.acquire(file.size); err != nil {
+		if _, err := s.acquire(request, file.size); err != nil {
 			return nil, err
 		}
 		return readWithinLimit(file.content(), file.size)
 	}
 	// With no room on disk, the rest waits in the connection, and its size is not known.
-	waited, err := s.acquire(largeBudget)
+	waited, err := s.acquire(request, largeBudget)
 	if err != nil {
 		return nil, err
 	}

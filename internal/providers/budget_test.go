@@ -106,17 +106,25 @@ func TestLargeRepliesWithLittleOrNoDisk(t *testing.T) {
 	}
 }
 
-func TestATimeoutWhileWaitingInTheConnectionIsNotTheBackends(t *testing.T) {
+func TestWaitingInTheConnectionIsNotTheBackendsFault(t *testing.T) {
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
-	budget, givenUp := NewReplyBudget(), make(chan struct{})
+	budget := NewReplyBudget()
 	require.True(t, budget.large.TryAcquire(largeBudget))
-	done, release := budgeted(t, t.Context(), budget, handle(t, func(w http.ResponseWriter, r *http.Request) {
+	patient, releasePatient := budgeted(t, t.Context(), budget, serve(t, answer{body: paddedSeries(9 << 20)}).URL, "2s")
+	givenUp, releaseGivenUp := budgeted(t, t.Context(), budget, handle(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "3000000")
 		_, _ = io.WriteString(w, paddedSeries(1<<20))
-		<-r.Context().Done()
-		close(givenUp)
 	}), "2s")
-	defer release()
-	<-givenUp
+	time.Sleep(3 * time.Second) // past both timeouts
 	budget.large.Release(largeBudget)
-	assert.ErrorIs(t, <-done, ErrWaitedForMemory)
+	for range 2 {
+		select {
+		case err := <-patient:
+			assert.NoError(t, err)
+			releasePatient()
+		case err := <-givenUp:
+			assert.ErrorIs(t, err, ErrWaitedForMemory)
+			releaseGivenUp()
+		}
+	}
 }

@@ -112,11 +112,11 @@ func (c *Client) fetchCloudWatch(ctx context.Context, call Call) (judge.Reading,
 }
 
 func (c *Client) cloudWatchPages(ctx context.Context, call Call, input *cloudwatch.GetMetricDataInput) ([]*cloudwatch.GetMetricDataOutput, error) {
-	opening, cancel := stall.WithTimeout(ctx, cloudWatchTimeout)
+	ctx, cancel := stall.WithTimeout(ctx, cloudWatchTimeout)
 	defer cancel()
-	cfg, _, err := c.aws.open(opening, call, v1alpha1.Sigv4{})
+	cfg, _, err := c.aws.open(ctx, call, v1alpha1.Sigv4{})
 	if err != nil {
-		return nil, plainCause(opening, cloudWatchTimeout, err)
+		return nil, plainCause(ctx, cloudWatchTimeout, err)
 	}
 	cfg.HTTPClient, cfg.Logger = boundedAWSClient{cfg.HTTPClient}, logging.Nop{}
 	shareOf(ctx).expectPages()
@@ -125,24 +125,13 @@ func (c *Client) cloudWatchPages(ctx context.Context, call Call, input *cloudwat
 		if len(pages) == cloudWatchMostPages {
 			return nil, fmt.Errorf("the reply has over %d pages; shorten interval or lengthen period", cloudWatchMostPages)
 		}
-		page, err := nextCloudWatchPage(ctx, pager)
+		page, err := pager.NextPage(ctx)
 		if err != nil {
-			return nil, err
+			return nil, plainCause(ctx, cloudWatchTimeout, err)
 		}
 		pages = append(pages, page)
 	}
 	return pages, nil
-}
-
-// Each page has a timeout of its own, since the one before it may have waited for memory.
-func nextCloudWatchPage(ctx context.Context, pager *cloudwatch.GetMetricDataPaginator) (*cloudwatch.GetMetricDataOutput, error) {
-	ctx, cancel := stall.WithTimeout(ctx, cloudWatchTimeout)
-	defer cancel()
-	page, err := pager.NextPage(ctx)
-	if err != nil {
-		return nil, plainCause(ctx, cloudWatchTimeout, err)
-	}
-	return page, nil
 }
 
 func cloudWatchReading(pages []*cloudwatch.GetMetricDataOutput, rules plan.Rules) (judge.Reading, error) {

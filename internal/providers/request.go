@@ -130,7 +130,7 @@ func readBounded(ctx context.Context, response *http.Response) ([]byte, error) {
 	if response.ContentLength > plan.MaxInput && response.Body != http.NoBody {
 		return nil, errTooLong
 	}
-	body, err := shareOf(ctx).read(response.Body)
+	body, err := shareOf(ctx).read(ctx, response.Body)
 	return bytes.TrimPrefix(body, []byte("\uFEFF")), err
 }
 

@@ -30,6 +30,7 @@ type Timer struct {
 	left     time.Duration
 	stepEnds time.Time
 	stalls   int
+	paused   bool
 	stopped  bool
 }
 
@@ -52,6 +53,8 @@ func (t *Timer) endStep() {
 	defer t.mu.Unlock()
 	switch {
 	case t.stopped:
+	case t.paused:
+		t.beginStep()
 	case t.late() && t.stalls < mostStalls:
 		t.stalls++
 		t.beginStep()
@@ -88,6 +91,23 @@ func WithTimeout(parent context.Context, timeout time.Duration) (context.Context
 		timer.Stop()
 		cancel(nil)
 	}
+}
+
+// Pause keeps the context's timeout from running, until resume is called. It is for a wait that
+// this process imposes on itself.
+func Pause(ctx context.Context) (resume func()) {
+	t, timed := ctx.Value(timerKey{}).(*Timer)
+	if !timed {
+		return func() {}
+	}
+	t.setPaused(true)
+	return func() { t.setPaused(false) }
+}
+
+func (t *Timer) setPaused(paused bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.paused = paused
 }
 
 // Happened reports whether the process has stalled since WithTimeout made the context.
