@@ -119,11 +119,6 @@ func (l *lab) waitOrProfile(duration time.Duration) {
 	testenv.Output(l.t, command)
 }
 
-// peakMemory is the most that a process has had resident, in MiB.
-func (l *lab) peakMemory(process *testenv.Process) float64 {
-	return l.number(l.procFields(fmt.Sprintf("/proc/%d/status", process.PID()), "VmHWM:")[0]) / 1024
-}
-
 func (l *lab) procFields(path, after string) []string {
 	content, err := os.ReadFile(path)
 	check(l.t, err)

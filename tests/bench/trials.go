@@ -154,6 +154,6 @@ func (l *lab) open() figures {
 	before := scrape(starter, requests)
 	f := l.measure(3 * *window)
 	f["starter calls"] = (scrape(starter, requests) - before) / (3 * window.Seconds())
-	f["worker memory"], f["starter memory"] = l.peakMemory(worker.Process), l.peakMemory(starter.Process)
+	f["worker memory"], f["starter memory"] = worker.PeakMiB(), starter.PeakMiB()
 	return f
 }

@@ -31,7 +31,7 @@ func (l *lab) usual() figures {
 	queries, from := l.queries(), time.Now()
 	f := l.measure(usualInterval)
 	queries, until := l.queries()-queries, time.Now()
-	f["memory"] = l.peakMemory(l.engine[len(l.engine)-1])
+	f["memory"] = l.engine[len(l.engine)-1].PeakMiB()
 
 	began := time.Now()
 	l.createSpread(burstRuns, 0, func(i int) *v1alpha1.AnalysisRun {

@@ -33,7 +33,7 @@ func (l *lab) verify() figures {
 	testenv.Argo(l.t, namespace, "--analysis-threads=0", "--loglevel=warn")
 	testenv.Apply(l.t, l.cluster, namespace, testenv.Output(l.t, testenv.Command(testenv.Need(l.t, "helm"), "template", "assay", testenv.Root(l.t)+"/deploy/chart",
 		"--namespace", namespace, "--set", "namespaced=true", "--show-only", "templates/verify.yaml")))
-	idle := l.peakMemory(worker.Process)
+	idle := worker.PeakMiB()
 	for revision := 1; revision <= 2; revision++ {
 		testenv.Apply(l.t, l.cluster, namespace, "---\n"+strings.ReplaceAll(fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: shop},
 			spec: {replicas: %d, selector: {matchLabels: {app: shop}}, strategy: {canary: {maxSurge: 5, steps: [{setWeight: 10},
@@ -58,7 +58,7 @@ func (l *lab) verify() figures {
 			l.t.Logf("%s, %s: %s", result.Name, m.FinishedAt.Sub(m.StartedAt.Time), m.Message)
 		}
 	}
-	return figures{"slowest": slowest.Seconds(), "worker memory": l.peakMemory(worker.Process), "idle memory": idle}
+	return figures{"slowest": slowest.Seconds(), "worker memory": worker.PeakMiB(), "idle memory": idle}
 }
 
 // awaitRest waits until the Rollout has stopped at a revision. A hundred pods can take minutes to start.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,14 +26,6 @@ func tenMegabytes(item string) string {
 		list.WriteString("," + strings.ReplaceAll(item, "#", strconv.Itoa(i)))
 	}
 	return "[" + list.String()[1:] + "]"
-}
-
-func peakMiB(t *testing.T, pid int) int {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	require.NoError(t, err)
-	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	require.NoError(t, err)
-	return kib >> 10
 }
 
 // The worker has no GOMEMLIMIT here, which the chart would add.
@@ -61,7 +51,7 @@ func TestLargeRepliesFitInTheChartsMemoryLimit(t *testing.T) {
 			for i := range *largeRuns {
 				name := fmt.Sprint(test.name, i)
 				testenv.Eventually(t, "the verdict of "+name, func() bool {
-					require.Less(t, peakMiB(t, worker.PID()), 1024, "the worker's peak memory in MiB") // failing stops the worker
+					require.Less(t, worker.PeakMiB(), 1024.0, "the worker's peak memory in MiB") // failing stops the worker
 					described, err := server.Client.DescribeWorkflowExecution(t.Context(), runs.WorkflowID(named(name)), "")
 					return err == nil && described.WorkflowExecutionInfo.CloseTime != nil
 				})
@@ -69,8 +59,8 @@ func TestLargeRepliesFitInTheChartsMemoryLimit(t *testing.T) {
 			}
 			took, beside := time.Since(began), awaitMetric(t, server.Client, small, failedTwice).MetricResults[0]
 			require.Zero(t, beside.Error)
-			t.Logf("%d runs took %s, with a peak of %d MiB. Beside them, a metric with an interval of 300 ms was measured %d times.",
-				*largeRuns, took.Round(time.Second), peakMiB(t, worker.PID()), beside.Count-before)
+			t.Logf("%d runs took %s, with a peak of %.0f MiB. Beside them, a metric with an interval of 300 ms was measured %d times.",
+				*largeRuns, took.Round(time.Second), worker.PeakMiB(), beside.Count-before)
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,7 +36,11 @@ func TestMain(m *testing.M) {
 		}
 		os.Exit(0)
 	}(os.Getppid())
-	goplugin.Serve(&goplugin.ServeConfig{HandshakeConfig: handshake, Plugins: goplugin.PluginSet{"RpcMetricProviderPlugin": outliver{}}})
+	var plugin goplugin.Plugin = outliver{}
+	if len(os.Args) == 1 {
+		plugin = talker{value: "[" + strings.Repeat(`"correct-horse",`, 10_000_000/16) + "1]"}
+	}
+	goplugin.Serve(&goplugin.ServeConfig{HandshakeConfig: handshake, Plugins: goplugin.PluginSet{"RpcMetricProviderPlugin": plugin}})
 }
 
 // outliver is a plugin whose measurement ends only in a later process than the one that began it.
@@ -67,6 +72,61 @@ func (outliver) Resume(args any, m *v1alpha1.Measurement) error {
 		m.Phase, m.Value = v1alpha1.PhaseFailed, "resumed"
 	}
 	return nil
+}
+
+// talker is a plugin with no arguments, which answers on the next round five seconds, so that many replies come at once.
+type talker struct {
+	outliver
+	value string
+}
+
+func (p talker) Server(*goplugin.MuxBroker) (any, error) { return p, nil }
+
+func (p talker) Run(_ any, m *v1alpha1.Measurement) error {
+	time.Sleep(time.Until(time.Now().Add(5 * time.Second).Truncate(5 * time.Second)))
+	m.Phase, m.Value = v1alpha1.PhaseSuccessful, p.value
+	return nil
+}
+
+func TestLargeRepliesOfAPluginFitInTheChartsMemoryLimit(t *testing.T) {
+	const runs = 40
+	self, err := os.Executable()
+	require.NoError(t, err)
+	cluster := testenv.Cluster(t)
+	namespace := testenv.Namespace(t, cluster)
+	testenv.Apply(t, cluster, namespace, fmt.Sprintf(`
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: argo-rollouts-config}
+data: {metricProviderPlugins: '[{name: acme/talker, location: "file://%s"}]'}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+stringData: {password: correct-horse}
+`, self))
+	server := testenv.Dev(t, "--temporal-task-queue", "elsewhere", "--ui-port", "0")
+	testenv.Serve(t, "watch", "--temporal-address", server.Address, "--namespace", namespace)
+	worker := testenv.Serve(t, "worker", "--temporal-address", server.Address, "--namespace", namespace, "--argo-namespace", namespace)
+	for i := range runs {
+		testenv.Apply(t, cluster, namespace, fmt.Sprintf(`
+apiVersion: argoproj.io/v1alpha1
+kind: AnalysisRun
+metadata: {name: large-%d}
+spec:
+  args: [{name: password, valueFrom: {secretKeyRef: {name: db, key: password}}}]
+  metrics: [{name: m, consecutiveErrorLimit: 0, provider: {plugin: {acme/talker: {}}}}]
+`, i))
+	}
+	for i := range runs {
+		status := testenv.AwaitRun(t, cluster, namespace, fmt.Sprint("large-", i), func(run *v1alpha1.AnalysisRun) bool {
+			require.Less(t, worker.PeakMiB(), 1024.0, "the worker's peak memory in MiB") // failing stops the worker
+			return testenv.Finished(run)
+		}).Status
+		require.Equal(t, v1alpha1.PhaseSuccessful, status.Phase, status.Message)
+		require.NotContains(t, status.MetricResults[0].Measurements[0].Value, "correct-horse")
+	}
+	t.Logf("The peak was %.0f MiB.", worker.PeakMiB())
 }
 
 func TestAPluginsMeasurementSurvivesARestartBetweenRunAndResume(t *testing.T) {

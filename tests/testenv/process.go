@@ -129,6 +129,17 @@ func (p *Process) Running() bool {
 // PID is that of the latest start.
 func (p *Process) PID() int { return p.current.Process.Pid }
 
+// PeakMiB is the most memory that the process has had resident. It needs Linux.
+func (p *Process) PeakMiB() float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	must(p.t, err)
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	_, err = fmt.Sscan(peak, &kib)
+	must(p.t, err)
+	return kib / 1024
+}
+
 // Log returns standard output and error so far, of every start.
 func (p *Process) Log() string {
 	p.t.Helper()
