@@ -17,6 +17,7 @@ import (
 
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/logs"
+	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/pods"
 	"github.com/assay/assay/internal/analysis/workload"
 	"github.com/assay/assay/internal/plaintext"
@@ -101,6 +102,7 @@ func (v *verification) lookAtLogs(ctx context.Context, text []byte) (workload.Re
 	if err != nil {
 		return workload.Result{}, err
 	}
+	config.OverlookRotation = !v.Task.Metric.Rules.AtLeast(plan.Rules3)
 	var state logs.State
 	if err := json.Unmarshal(v.Logs, &state); err != nil && len(v.Logs) > 0 {
 		return workload.Result{}, fmt.Errorf("reading the state of the last measurement: %w", err)

@@ -208,6 +208,20 @@ func TestReleases(t *testing.T) {
 		require.Equal(l, v1alpha1.PhaseRunning, released.Status.Phase, "pods and logs are still watched: %s", released.Status.Message)
 	})
 
+	// Each half fits the bound of one read. Together they make the kubelet rotate the log.
+	l.scene("rotation", func(l lab, name string) {
+		strategy := strings.Replace(inBackground, "assay-verify", "assay-logs", 1)
+		l.deploy(name, strategy, 1, version{})
+		l.await(name, 1, "Healthy")
+		l.deploy(name, strategy, 2, version{each: `[ $n = 5 -o $n = 35 ] && yes "INFO $(printf %08000d 0)" | head -n 750`})
+		r := l.await(name, 2, "Paused")
+		rotated := testenv.AwaitRun(l, l.cluster, l.namespace, r.Status.Canary.CurrentBackgroundAnalysisRunStatus.Name, func(a *v1alpha1.AnalysisRun) bool {
+			status, _ := json.Marshal(a.Status)
+			return testenv.Finished(a) || strings.Contains(string(status), "1 read found the log rotated")
+		})
+		require.Equal(l, v1alpha1.PhaseRunning, rotated.Status.Phase, rotated.Status.Message)
+	})
+
 	l.scene("blue-green", func(l lab, name string) {
 		strategy := `blueGreen: {activeService: ` + name + `, prePromotionAnalysis: {` + analysis("assay-logs") + `}}`
 		l.apply(`{apiVersion: v1, kind: Service, metadata: {name: %[1]s}, spec: {clusterIP: None, selector: {app: %[1]s}}}`, name)

@@ -25,6 +25,8 @@ type Body struct {
 type Config struct {
 	workload.Selectors
 	IgnoreContainers []string
+	// OverlookRotation is for a run under older rules, which took a rotated log for a whole one.
+	OverlookRotation bool
 
 	ignore, fatal []*regexp.Regexp
 	// factor is how many times the stable pods' rate the canary may reach.

@@ -33,6 +33,8 @@ type State struct {
 	Stable  side              `json:"stable"`
 	// Skips counts the reads that met their bound on bytes.
 	Skips int `json:"skips,omitempty"`
+	// Rotations counts the reads that found a new file, since the kubelet serves no older one.
+	Rotations int `json:"rotations,omitempty"`
 }
 
 type side struct {
@@ -172,6 +174,9 @@ func (l *Look) merge(source *Source, err error) {
 	s.Cursors[source.key()] = source.cursor
 	if c.limited {
 		s.Skips++
+	}
+	if c.rotated {
+		s.Rotations++
 	}
 	own := &s.Stable
 	if source.canary {

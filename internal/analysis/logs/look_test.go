@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/assay/assay/internal/analysis/logs"
@@ -64,9 +65,14 @@ func release(t *testing.T, body string, canary, stable []*logstest.Pod) *logstes
 }
 
 // watch measures every ten seconds until a verdict that ends the metric.
-func watch(t *testing.T, r *logstest.Release) (result workload.Result) {
+func watch(t *testing.T, r *logstest.Release) workload.Result {
 	t.Helper()
-	for second := 10; second <= 150 && result.Verdict != workload.Unhealthy && result.Verdict != workload.Unknown; second += 10 {
+	return watchFrom(t, r, 10)
+}
+
+func watchFrom(t *testing.T, r *logstest.Release, first int) (result workload.Result) {
+	t.Helper()
+	for second := first; second <= 150 && result.Verdict != workload.Unhealthy && result.Verdict != workload.Unknown; second += 10 {
 		var err error
 		result, err = r.Look(at(second))
 		require.NoError(t, err)
@@ -137,6 +143,55 @@ func TestRotatedStartUpIsNotHeldAgainstTheCanary(t *testing.T) {
 		pod.Lines = pod.Lines[500:]
 	}
 	require.Equal(t, workload.Healthy, watch(t, release(t, "{}", pods("c", 4, 0, coldCache), stable)).Verdict)
+}
+
+func TestLinesThatWereRotatedAwayAreNotTimeWithoutErrors(t *testing.T) {
+	const known = "ERROR payment 1 timed out"
+	huge := "INFO " + strings.Repeat("x", 1<<20)
+	worse, failing := program(noisy).with(known, every(5)), program(func(int, int) string { return "" }).with(known, every(4))
+	for name, tc := range map[string]struct {
+		canary, stable program
+		rotated        string
+		second         int
+		right, wrong   workload.Verdict
+	}{
+		"a worse canary":          {worse, noisy, "c", 120, workload.Unhealthy, workload.Healthy},
+		"one past the byte bound": {worse.with(huge, func(n, _ int) bool { return n >= 15 && n < 24 }), noisy, "c", 120, workload.Unhealthy, workload.Healthy},
+		"an unchanged canary":     {failing, failing, "s", 145, workload.Healthy, workload.Unhealthy},
+	} {
+		for overlook, want := range map[bool]workload.Verdict{false: tc.right, true: tc.wrong} {
+			r := release(t, "{}", pods("c", 1, 0, tc.canary), pods("s", 4, -5, tc.stable))
+			r.Config.OverlookRotation = overlook
+			for _, pod := range slices.Concat(r.Canary, r.Stable) {
+				if strings.HasPrefix(pod.Name, tc.rotated) {
+					pod.Rotated = at(tc.second)
+				}
+			}
+			_, err := r.Look(at(5))
+			require.NoError(t, err)
+			result := watchFrom(t, r, 150)
+			assert.Equal(t, want, result.Verdict, "%s, overlook %t: %s", name, overlook, result.Message)
+		}
+	}
+}
+
+func TestARotationIsNamedOnceAndARestartIsNone(t *testing.T) {
+	const whole = "no new or clearly more frequent error in 2 lines of the canary and 0 of the stable pods"
+	for name, tc := range map[string]struct {
+		change func(*logstest.Pod)
+		says   string
+	}{
+		"quiet":     {func(*logstest.Pod) {}, whole},
+		"restarted": {func(p *logstest.Pod) { p.Previous, p.Lines, p.Started = p.Lines[:1], p.Lines[1:], at(35) }, whole},
+		"rotated":   {func(p *logstest.Pod) { p.Rotated = at(35) }, whole + "; 1 read found the log rotated, and missed the last lines of the old file"},
+	} {
+		pod := &logstest.Pod{Name: "c", Started: start, Lines: []logstest.Line{{At: at(25), Text: "INFO served"}, {At: at(75), Text: "INFO served"}}}
+		r := release(t, "{}", []*logstest.Pod{pod}, nil)
+		_, err := r.Look(at(30))
+		require.NoError(t, err)
+		tc.change(pod)
+		require.Equal(t, tc.says, watchFrom(t, r, 40).Message, name)
+	}
 }
 
 // Each measurement starts from the stored state, as it does on another worker.

@@ -3,6 +3,7 @@ package logs
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -44,6 +45,8 @@ type cursor struct {
 	Restarts int32 `json:"x,omitempty"`
 	// StartUpRead says that the container's start-up has been looked at.
 	StartUpRead bool `json:"s,omitempty"`
+	// Skipped says that Last was moved past unread lines, so the next read has no line to notice a rotation by.
+	Skipped bool `json:"k,omitempty"`
 }
 
 // Source is the log of one container, within one measurement.
@@ -70,7 +73,8 @@ func (s *Source) Read(open Opener) error {
 func (s *Source) read(open Opener) error {
 	s.counts = counts{kinds: map[shape]*sighting{}}
 	first, started := s.cursor.Until == 0, startOf(s.status)
-	if s.status.RestartCount != s.cursor.Restarts {
+	restarted := s.status.RestartCount != s.cursor.Restarts
+	if restarted {
 		if ended := s.status.LastTerminationState.Terminated; ended != nil && s.status.State.Waiting == nil && (s.canary || !first) {
 			// The kubelet may have removed that log already, which is no reason to give up on this one.
 			_, _ = s.readNew(open, &corev1.PodLogOptions{Previous: true})
@@ -103,7 +107,11 @@ func (s *Source) read(open Opener) error {
 	}
 	until := s.look.now.Truncate(time.Second)
 	s.cursor.Until = until.Unix()
-	if s.counts.limited = read.limited; read.limited {
+	if !restarted && !s.look.config.OverlookRotation && (read.lostCursor || s.cursor.Skipped) {
+		// Lines that were rotated away must not pass for time without errors.
+		from, s.counts.rotated = later(from, cmp.Or(read.first, until)), read.lostCursor
+	}
+	if s.counts.limited, s.cursor.Skipped = read.limited, read.limited; read.limited {
 		// Going on from here would fall further behind with every measurement.
 		until, s.cursor.Last, s.cursor.Lines = read.last, max(s.cursor.Last, s.look.now.UnixNano()), 0
 	}
@@ -136,7 +144,8 @@ func (s *Source) readNew(open Opener, options *corev1.PodLogOptions) (extent, er
 		}
 	}
 	options.SinceTime, options.LimitBytes = &metav1.Time{Time: since.Truncate(time.Second)}, &s.look.bytesEach
-	counted, skip := s.cursor.Last, s.cursor.Lines
+	counted, expected := s.cursor.Last, s.cursor.Lines
+	skip := expected
 	s.cursor.Lines = 0
 	entries := assembler{emit: s.count}
 	defer entries.flush()
@@ -156,8 +165,9 @@ func (s *Source) readNew(open Opener, options *corev1.PodLogOptions) (extent, er
 		}
 		return true
 	})
-	if read.lines == 0 {
-		s.cursor.Lines = skip
+	read.lostCursor = expected > 0 && skip == expected
+	if read.lines == 0 && options.Previous {
+		s.cursor.Lines = expected // they may be in the current log
 	}
 	return read, err
 }
@@ -186,6 +196,8 @@ type extent struct {
 	lines       int
 	first, last time.Time
 	limited     bool
+	// lostCursor says that the log no longer has the last lines that were counted.
+	lostCursor bool
 }
 
 // scan passes each line and its time to visit, until that returns false.

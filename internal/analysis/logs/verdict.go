@@ -163,6 +163,9 @@ func (l *Look) bounds() (notes string) {
 	if s.Skips > 0 {
 		notes += fmt.Sprintf("; %s met the bound of %d KiB for a container, and skipped the lines after it", workload.Count(s.Skips, "read"), l.bytesEach>>10)
 	}
+	if s.Rotations > 0 {
+		notes += fmt.Sprintf("; %s found the log rotated, and missed the last lines of the old file", workload.Count(s.Rotations, "read"))
+	}
 	if l.leftOut > 0 {
 		notes += fmt.Sprintf("; %s over the bound of %d for a side went unread", workload.Count(l.leftOut, "container"), mostContainers)
 	}

@@ -30,6 +30,8 @@ type Pod struct {
 	Lines []Line
 	// Previous is the log from before a restart.
 	Previous []Line
+	// Rotated is when the kubelet begins a new file, and stops serving the lines before it.
+	Rotated time.Time
 	// Err is what reading the log returns, if it is set.
 	Err error
 }
@@ -86,6 +88,9 @@ func (p *Pod) serve(options *corev1.PodLogOptions, now time.Time) (io.ReadCloser
 		lines = p.Previous
 	}
 	lines = lines[:sort.Search(len(lines), func(i int) bool { return lines[i].At.After(now) })]
+	if !p.Rotated.After(now) {
+		lines = lines[sort.Search(len(lines), func(i int) bool { return !lines[i].At.Before(p.Rotated) }):]
+	}
 	if tail := options.TailLines; tail != nil {
 		lines = lines[max(len(lines)-int(*tail), 0):]
 	}
