@@ -20,6 +20,10 @@ import (
 // Timeout is the longest that a Check takes to pass.
 const Timeout = 15 * time.Second
 
+// listedWithin lets Temporal add a new workflow to its list. If the workflow is deleted while that
+// is under way, it stays listed as running for ever.
+const listedWithin = 2 * time.Second
+
 // Every error of Check wraps one of these, so that a caller can say where to look.
 var (
 	// ErrNotStored points at Temporal or its database, as when a disk is full.
@@ -74,7 +78,7 @@ func CheckStorage(ctx context.Context, c client.Client, target Target) error {
 	// The workflow is deleted before its delay is over, so no worker sees it.
 	started, err := start(ctx, c, target, Timeout)
 	if err == nil {
-		remove(ctx, c, target.Namespace, started)
+		time.AfterFunc(listedWithin, func() { remove(ctx, c, target.Namespace, started) })
 	}
 	return err
 }

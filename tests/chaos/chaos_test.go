@@ -9,11 +9,13 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/assay/assay/internal/kube"
@@ -155,16 +157,34 @@ func (e *experiment) checkNothingIsLeft() {
 	for _, s := range e.subjects {
 		s.census.Expect(e.t, s.UID, s.jobs, s.jobsKept)
 	}
-	testenv.Await(e.t, func() error {
-		open, err := e.temporal.Client.CountWorkflow(e.t.Context(), &workflowservice.CountWorkflowExecutionsRequest{Query: "ExecutionStatus = 'Running'"})
-		if err == nil && open.Count > 0 {
-			err = fmt.Errorf("%d workflows are still open", open.Count)
-		}
-		return err
-	})
+	testenv.Await(e.t, e.noOpenWorkflow)
 	for _, s := range e.subjects {
 		s.Delete(e.t)
 	}
 	e.home.AwaitEmpty(e.t)
 	e.target.AwaitEmpty(e.t)
+}
+
+// noOpenWorkflow says what an open workflow waits for, since a rare fault may not come again.
+func (e *experiment) noOpenWorkflow() error {
+	ctx, temporal := e.t.Context(), e.temporal.Client
+	open, err := temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus = 'Running'"})
+	if len(open.GetExecutions()) == 0 {
+		return err
+	}
+	first := open.Executions[0].Execution
+	described, err := temporal.DescribeWorkflowExecution(ctx, first.WorkflowId, first.RunId)
+	if err != nil {
+		return err
+	}
+	var history []string
+	for events := temporal.GetWorkflowHistory(ctx, first.WorkflowId, first.RunId, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+		event, err := events.Next()
+		if err != nil {
+			return err
+		}
+		history = append(history, fmt.Sprintf("%s %s", event.EventTime.AsTime().Format("15:04:05.000"), event.EventType))
+	}
+	return fmt.Errorf("%d workflows are listed as open. %s is %s, with the task {%v} and the activities %v, after:\n%s", len(open.Executions),
+		first.WorkflowId, described.WorkflowExecutionInfo.Status, described.PendingWorkflowTask, described.PendingActivities, strings.Join(history, "\n"))
 }
