@@ -20,6 +20,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/judge"
+	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/tests/testenv"
 )
 
@@ -130,7 +131,9 @@ spec:
 	var closed *workflowservice.ListWorkflowExecutionsResponse
 	testenv.Eventually(t, "the end of each workflow", func() bool {
 		var err error
-		closed, err = dev.Client.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus != 'Running'"})
+		closed, err = dev.Client.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{
+			Query: "ExecutionStatus != 'Running' AND WorkflowType = '" + contract.WorkflowAnalysis + "'", // probes are workflows too
+		})
 		return err == nil && len(closed.GetExecutions()) >= len(leakyMetrics)
 	})
 	for _, workflow := range closed.GetExecutions() {
