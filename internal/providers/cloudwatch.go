@@ -99,6 +99,8 @@ func (c *Client) fetchCloudWatch(ctx context.Context, call Call) (judge.Reading,
 	if err := c.pacer.admit(ctx, string(plan.KindCloudWatch)); err != nil {
 		return judge.Reading{}, err
 	}
+	ctx, cancel := stall.WithTimeout(ctx, cloudWatchTimeout)
+	defer cancel()
 	pages, err := c.cloudWatchPages(ctx, call, &cloudwatch.GetMetricDataInput{
 		StartTime: new(call.Now.Add(-window)), EndTime: &call.Now, MetricDataQueries: queries,
 	})
@@ -106,17 +108,15 @@ func (c *Client) fetchCloudWatch(ctx context.Context, call Call) (judge.Reading,
 		return judge.Reading{}, &RetryAfterError{After: unstatedWait, Cause: call.Scrubber.Excerpt(err.Error(), excerptLength)}
 	}
 	if err != nil {
-		return judge.Reading{}, err
+		return judge.Reading{}, plainCause(ctx, cloudWatchTimeout, err)
 	}
 	return cloudWatchReading(pages, call.Rules)
 }
 
 func (c *Client) cloudWatchPages(ctx context.Context, call Call, input *cloudwatch.GetMetricDataInput) ([]*cloudwatch.GetMetricDataOutput, error) {
-	ctx, cancel := stall.WithTimeout(ctx, cloudWatchTimeout)
-	defer cancel()
 	cfg, _, err := c.aws.open(ctx, call, v1alpha1.Sigv4{})
 	if err != nil {
-		return nil, plainCause(ctx, cloudWatchTimeout, err)
+		return nil, err
 	}
 	cfg.HTTPClient, cfg.Logger = boundedAWSClient{cfg.HTTPClient}, logging.Nop{}
 	shareOf(ctx).expectPages()
@@ -127,7 +127,7 @@ func (c *Client) cloudWatchPages(ctx context.Context, call Call, input *cloudwat
 		}
 		page, err := pager.NextPage(ctx)
 		if err != nil {
-			return nil, plainCause(ctx, cloudWatchTimeout, err)
+			return nil, err
 		}
 		pages = append(pages, page)
 	}
