@@ -40,7 +40,7 @@ type counts struct {
 	fatalPattern string
 	fatalEntries int
 
-	startUpKnown, limited, rotated bool
+	startUpKnown, rotated bool
 	// cutAt is the time of the oldest line, if there were older ones that were not asked for.
 	cutAt time.Time
 }

@@ -172,7 +172,7 @@ func (l *Look) merge(source *Source, err error) {
 	}
 	s, c := l.state, &source.counts
 	s.Cursors[source.key()] = source.cursor
-	if c.limited {
+	if source.cursor.Skipped {
 		s.Skips++
 	}
 	if c.rotated {

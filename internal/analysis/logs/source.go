@@ -111,7 +111,7 @@ func (s *Source) read(open Opener) error {
 		// Lines that were rotated away must not pass for time without errors.
 		from, s.counts.rotated = later(from, cmp.Or(read.first, until)), read.lostCursor
 	}
-	if s.counts.limited, s.cursor.Skipped = read.limited, read.limited; read.limited {
+	if s.cursor.Skipped = read.limited; read.limited {
 		// Going on from here would fall further behind with every measurement.
 		until, s.cursor.Last, s.cursor.Lines = read.last, max(s.cursor.Last, s.look.now.UnixNano()), 0
 	}
