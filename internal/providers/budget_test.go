@@ -115,9 +115,13 @@ func TestWaitingInTheConnectionIsNotTheBackendsFault(t *testing.T) {
 		w.Header().Set("Content-Length", "3000000")
 		_, _ = io.WriteString(w, paddedSeries(1<<20))
 	}), "2s")
-	time.Sleep(3 * time.Second) // past both timeouts
+	hung, releaseHung := budgeted(t, t.Context(), budget, handle(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, paddedSeries(1<<20))
+		<-r.Context().Done()
+	}), "2s")
+	time.Sleep(3 * time.Second) // past all the timeouts
 	budget.large.Release(largeBudget)
-	for range 2 {
+	for range 3 {
 		select {
 		case err := <-patient:
 			assert.NoError(t, err)
@@ -125,6 +129,9 @@ func TestWaitingInTheConnectionIsNotTheBackendsFault(t *testing.T) {
 		case err := <-givenUp:
 			assert.ErrorIs(t, err, ErrWaitedForMemory)
 			releaseGivenUp()
+		case err := <-hung:
+			assert.ErrorIs(t, err, ErrWaitedForMemory)
+			releaseHung()
 		}
 	}
 }
