@@ -3,6 +3,7 @@
 package providers_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/rpc"
@@ -20,6 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/tests/testenv"
 )
 
@@ -88,23 +90,33 @@ func (p talker) Run(_ any, m *v1alpha1.Measurement) error {
 	return nil
 }
 
-func TestLargeRepliesOfAPluginFitInTheChartsMemoryLimit(t *testing.T) {
-	const runs = 40
-	self, err := os.Executable()
+// namespaceWithPlugin makes a namespace whose argo-rollouts-config lists one plugin.
+func namespaceWithPlugin(t *testing.T, cluster *kube.Cluster, name, program string, args ...string) string {
+	t.Helper()
+	plugins, err := json.Marshal([]map[string]any{{"name": name, "location": "file://" + program, "args": args}})
 	require.NoError(t, err)
-	cluster := testenv.Cluster(t)
 	namespace := testenv.Namespace(t, cluster)
 	testenv.Apply(t, cluster, namespace, fmt.Sprintf(`
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: argo-rollouts-config}
-data: {metricProviderPlugins: '[{name: acme/talker, location: "file://%s"}]'}
----
+data: {metricProviderPlugins: %q}
+`, plugins))
+	return namespace
+}
+
+func TestLargeRepliesOfAPluginFitInTheChartsMemoryLimit(t *testing.T) {
+	const runs = 40
+	self, err := os.Executable()
+	require.NoError(t, err)
+	cluster := testenv.Cluster(t)
+	namespace := namespaceWithPlugin(t, cluster, "acme/talker", self)
+	testenv.Apply(t, cluster, namespace, `
 apiVersion: v1
 kind: Secret
 metadata: {name: db}
 stringData: {password: correct-horse}
-`, self))
+`)
 	server := testenv.Dev(t, "--temporal-task-queue", "elsewhere", "--ui-port", "0")
 	testenv.Serve(t, "watch", "--temporal-address", server.Address, "--namespace", namespace)
 	worker := testenv.Serve(t, "worker", "--temporal-address", server.Address, "--namespace", namespace, "--argo-namespace", namespace)
@@ -135,21 +147,14 @@ func TestAPluginsMeasurementSurvivesARestartBetweenRunAndResume(t *testing.T) {
 	require.NoError(t, err)
 	runs := filepath.Join(t.TempDir(), "runs")
 	cluster := testenv.Cluster(t)
-	namespace := testenv.Namespace(t, cluster)
-	testenv.Apply(t, cluster, namespace, fmt.Sprintf(`
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: argo-rollouts-config}
-data:
-  metricProviderPlugins: |
-    - {name: acme/outliver, location: "file://%s", args: [%q]}
----
+	namespace := namespaceWithPlugin(t, cluster, "acme/outliver", self, runs)
+	testenv.Apply(t, cluster, namespace, `
 apiVersion: argoproj.io/v1alpha1
 kind: AnalysisRun
 metadata: {name: resumed}
 spec:
   metrics: [{name: slow, provider: {plugin: {acme/outliver: {}}}}]
-`, self, runs))
+`)
 	dev := testenv.Dev(t, "--watch", "--namespace", namespace, "--argo-namespace", namespace)
 	testenv.AwaitRun(t, cluster, namespace, "resumed", func(run *v1alpha1.AnalysisRun) bool {
 		return len(run.Status.MetricResults) > 0 && len(run.Status.MetricResults[0].Measurements) > 0

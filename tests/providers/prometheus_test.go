@@ -3,7 +3,6 @@
 package providers_test
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -67,16 +66,7 @@ func TestPrometheus(t *testing.T) {
 	})
 
 	t.Run("through the sample plugin of Argo Rollouts", func(t *testing.T) {
-		cluster := testenv.Cluster(t)
-		namespace := testenv.Namespace(t, cluster)
-		testenv.Apply(t, cluster, namespace, fmt.Sprintf(`
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: argo-rollouts-config}
-data:
-  metricProviderPlugins: |
-    - {name: argoproj/sample-prometheus, location: "file://%s"}
-`, testenv.Need(t, "metrics-plugin-sample")))
+		namespace := namespaceWithPlugin(t, testenv.Cluster(t), "argoproj/sample-prometheus", testenv.Need(t, "metrics-plugin-sample"))
 		args := []string{example(t, "plugin.yaml"), "--argo-namespace", namespace, "--arg", "address=" + prometheus.URL}
 		result := run(t, 0, nil, args...)[0]
 		assert.Equal(t, "[1]", result.Measurements[0].Value)
