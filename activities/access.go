@@ -19,10 +19,10 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/measure"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 )
 
 // apiTimeout bounds one call to the API server.

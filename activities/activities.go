@@ -19,12 +19,12 @@ import (
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/inspect/pagelink"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/kube/jobs"
 	"github.com/assay/assay/internal/measure"
-	"github.com/assay/assay/internal/pagelink"
-	"github.com/assay/assay/internal/providers"
+	"github.com/assay/assay/internal/measure/providers"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // Options are what the activities are built from.

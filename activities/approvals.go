@@ -10,9 +10,9 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/approval"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
+	"github.com/assay/assay/internal/kube/approval"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // readAnswers returns the answers that the run's object holds to the waiting questions. This is the

@@ -16,9 +16,9 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/rollout"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/plaintext"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // auditTimeout is the most that the audit may delay a run. What cannot be read by then is left out.
@@ -102,7 +102,7 @@ func (a *Activities) imagesOf(ctx context.Context, live *v1alpha1.AnalysisRun, o
 }
 
 // terminationCause is empty unless the run has spec.terminate and a Rollout.
-func (a *Activities) terminationCause(ctx context.Context, live *v1alpha1.AnalysisRun) contract.TerminationCause {
+func (a *Activities) terminationCause(ctx context.Context, live *v1alpha1.AnalysisRun) rollout.TerminationCause {
 	if !live.Spec.Terminate {
 		return ""
 	}

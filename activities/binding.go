@@ -12,9 +12,9 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/rollout"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/measure"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // maxFieldArgs keeps the pinned values well inside what Kubernetes allows an object's annotations.

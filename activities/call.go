@@ -6,7 +6,7 @@ import (
 	"runtime/debug"
 
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // call is a measurement that can outlive the activity that began it.

@@ -15,8 +15,8 @@ import (
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/connect"
 	"github.com/assay/assay/internal/measure"
+	"github.com/assay/assay/internal/temporal/connect"
 )
 
 // child is the measure.Work of assay/workflow. The workflow has started the child; this awaits

@@ -8,10 +8,10 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/joblog"
+	"github.com/assay/assay/internal/kube/joblog"
 	"github.com/assay/assay/internal/kube/jobs"
 	"github.com/assay/assay/internal/measure"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // job is the measure.Work of a Job metric.

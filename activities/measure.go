@@ -14,8 +14,8 @@ import (
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/measure"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // measure starts, resumes or stops a measurement, as its task says.

@@ -26,7 +26,7 @@ import (
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // fixture is one server that plays both the metrics backend and a faulty API server.

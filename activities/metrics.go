@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 type metrics struct {

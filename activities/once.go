@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // A hook, a plugin's Run or a Kayenta start must not be repeated. But when Temporal is slow or down,

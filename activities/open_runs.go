@@ -15,8 +15,8 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/measure"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // checkOpenRuns refuses a new run whose namespace already has as many open as an enforced rule allows.

@@ -7,11 +7,11 @@ import (
 
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/measure"
-	"github.com/assay/assay/internal/plaintext"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // prepare freezes a run's plan. For a run with an object, the object is the source.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/jsonvalue"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/text/jsonvalue"
 )
 
 // measureQuickly is measure as a local activity. If the answer is late or large it returns an empty

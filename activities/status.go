@@ -8,10 +8,10 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/inspect/pagelink"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/pagelink"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 )
 
 var contestedEvent = run.Event{Warning: true, Reason: "AnalysisContested",

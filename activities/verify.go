@@ -10,9 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/analysis/workload"
 	"github.com/assay/assay/internal/kube/workloads"
 	"github.com/assay/assay/internal/measure"
+	"github.com/assay/assay/internal/verify/workload"
 )
 
 // verify is the measure.Work of assay/pods, assay/logs and assay/traffic. Pods and their logs are

@@ -6,7 +6,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
-	"github.com/assay/assay/internal/connect"
+	"github.com/assay/assay/internal/temporal/connect"
 )
 
 // New returns assay's payload codec. Each file holds one key, as in temporal.key-files. The first

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 
-	"github.com/assay/assay/internal/spelling"
+	"github.com/assay/assay/internal/text/spelling"
 )
 
 // Default returns the configuration with no flag, variable or file.

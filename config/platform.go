@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/spelling"
+	"github.com/assay/assay/internal/text/spelling"
 )
 
 // EnforcedRule holds settings that a template can tighten but not loosen, and limits for a namespace.

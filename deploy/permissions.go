@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/admission"
+	"github.com/assay/assay/internal/kube/admission"
 )
 
 //go:embed chart/files/permissions.yaml

@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/plaintext"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
+	"github.com/assay/assay/internal/text/plaintext"
 	"github.com/assay/assay/starter/internal/cached"
 	"github.com/assay/assay/starter/internal/control"
 )

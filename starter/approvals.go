@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/starter/internal/cached"
 	"github.com/assay/assay/starter/internal/control"
 )

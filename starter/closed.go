@@ -15,9 +15,9 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/pagelink"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/inspect/pagelink"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 )
 
 // WorkflowClosed replaces a workflow that was terminated because it was stuck. After any other

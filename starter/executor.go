@@ -11,14 +11,14 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/kube/jobs"
-	"github.com/assay/assay/internal/notify"
-	"github.com/assay/assay/internal/runs"
-	"github.com/assay/assay/internal/throttle"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
+	"github.com/assay/assay/internal/temporal/throttle"
 	"github.com/assay/assay/starter/internal/cached"
 	"github.com/assay/assay/starter/internal/control"
+	"github.com/assay/assay/starter/internal/notify"
 	"github.com/assay/assay/starter/internal/tracker"
 )
 

@@ -7,11 +7,11 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/admission"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/notify"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/kube/admission"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/starter/internal/cached"
+	"github.com/assay/assay/starter/internal/notify"
 )
 
 // startNotifier calls the configured webhooks about the runs that need a person.

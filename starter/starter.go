@@ -20,13 +20,12 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/connect"
+	"github.com/assay/assay/internal/inspect/pagelink"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/libraryconfig"
-	"github.com/assay/assay/internal/ownership"
-	"github.com/assay/assay/internal/pagelink"
-	"github.com/assay/assay/internal/runs"
-	"github.com/assay/assay/internal/stuck"
+	"github.com/assay/assay/internal/temporal/connect"
+	"github.com/assay/assay/internal/temporal/ownership"
+	"github.com/assay/assay/internal/temporal/runs"
+	"github.com/assay/assay/internal/temporal/stuck"
 	"github.com/assay/assay/starter/internal/cached"
 	"github.com/assay/assay/starter/internal/control"
 	"github.com/assay/assay/starter/internal/hold"
@@ -57,7 +56,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 	if !opts.Config.Shadow {
 		required = append(required, "job.sweep-interval")
 	}
-	if opts.Config, err = libraryconfig.Check(opts.Config, required...); err != nil {
+	if opts.Config, err = config.Complete(opts.Config, required...); err != nil {
 		return err
 	}
 	p, err := newProcess(opts)

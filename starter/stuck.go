@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/runs"
-	"github.com/assay/assay/internal/stuck"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
+	"github.com/assay/assay/internal/temporal/stuck"
 	"github.com/assay/assay/starter/internal/cached"
 	"github.com/assay/assay/starter/internal/control"
 )

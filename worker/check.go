@@ -8,9 +8,9 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
 
-	"github.com/assay/assay/internal/probe"
-	"github.com/assay/assay/internal/runs"
-	"github.com/assay/assay/internal/throttle"
+	"github.com/assay/assay/internal/temporal/probe"
+	"github.com/assay/assay/internal/temporal/runs"
+	"github.com/assay/assay/internal/temporal/throttle"
 )
 
 // Check returns nil if this worker could take a measurement now: Temporal stores a tiny workflow,

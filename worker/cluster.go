@@ -14,8 +14,8 @@ import (
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/ownership"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/ownership"
+	"github.com/assay/assay/internal/temporal/runs"
 )
 
 // identifyTimeout bounds the wait for the API server, since a worker must start without it too.

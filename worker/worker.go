@@ -17,9 +17,8 @@ import (
 	"github.com/assay/assay/activities"
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/deploy"
-	"github.com/assay/assay/internal/libraryconfig"
-	"github.com/assay/assay/internal/probe"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/probe"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/workflows"
 )
 
@@ -53,7 +52,7 @@ var configureSDK sync.Once
 // would refuse, with the same error. A Config written by hand must name the task queue; any other
 // key that needs a value and has none gets its default.
 func Start(ctx context.Context, opts Options) (*Worker, error) {
-	cfg, err := libraryconfig.Check(opts.Config, "temporal.task-queue")
+	cfg, err := config.Complete(opts.Config, "temporal.task-queue")
 	if err != nil {
 		return nil, err
 	}

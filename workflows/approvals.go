@@ -3,7 +3,7 @@ package workflows
 import (
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // readAnswers asks the run's object for the answers to waiting approvals. It does so after each

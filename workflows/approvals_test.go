@@ -10,8 +10,9 @@ import (
 	"go.temporal.io/sdk/testsuite"
 
 	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 func (w *world) readAnswers(ctx context.Context, _ contract.Questions) ([]run.Answer, error) {
@@ -70,7 +71,7 @@ func TestTheAuditSaysWhatEndedTheRun(t *testing.T) {
 	const endless = `metrics: [{name: m, interval: 1h, successCondition: result == 1}]`
 	ended := func(spec string, results []string, cue func(*world, *testsuite.TestWorkflowEnvironment)) contract.Audit {
 		w := newWorld(t, spec, replies{"m": results})
-		w.object.TerminationCause = contract.CauseForced
+		w.object.TerminationCause = rollout.CauseForced
 		w.cues = cues{90 * time.Minute: func(env *testsuite.TestWorkflowEnvironment) { cue(w, env) }}
 		w.play()
 		return w.audit
@@ -79,5 +80,5 @@ func TestTheAuditSaysWhatEndedTheRun(t *testing.T) {
 	assert.Equal(t, contract.Audit{EndedBy: contract.EndedByLimits}, ended(endless, []string{"1", "0"}, cancel))
 	assert.Equal(t, contract.Audit{EndedBy: contract.EndedByCancellation}, ended(endless, []string{"1"}, cancel))
 	assert.Equal(t, contract.Audit{EndedBy: contract.EndedByRefusal}, ended(`metrics: [{name: m, count: 2}]`, nil, cancel))
-	assert.Equal(t, contract.Audit{EndedBy: contract.EndedByTermination, TerminationCause: contract.CauseForced}, ended(endless, []string{"1"}, (*world).terminate))
+	assert.Equal(t, contract.Audit{EndedBy: contract.EndedByTermination, TerminationCause: rollout.CauseForced}, ended(endless, []string{"1"}, (*world).terminate))
 }

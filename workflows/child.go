@@ -11,7 +11,7 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // startChild begins an assay/workflow measurement. An activity then awaits and judges the child,

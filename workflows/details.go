@@ -10,8 +10,8 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/plaintext"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/runs"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // summary labels an activity or a timer. The Temporal UI reads it as Markdown.

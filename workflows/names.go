@@ -1,6 +1,6 @@
 package workflows
 
-import "github.com/assay/assay/internal/contract"
+import "github.com/assay/assay/internal/temporal/contract"
 
 // The names by which a team's own Temporal client reaches a run. The example of package codec uses them.
 const (

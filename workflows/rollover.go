@@ -7,7 +7,7 @@ import (
 
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // rolloverDue asks for a rollover at the next quiet moment. It comes well before Temporal's own

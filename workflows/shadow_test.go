@@ -12,7 +12,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/rollout"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 func TestAShadowWaitsOnlyBrieflyPastArgosVerdict(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // sink takes a run's status to its object. Urgent news is written by an activity, one write at

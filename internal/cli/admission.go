@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/admission"
+	"github.com/assay/assay/internal/kube/admission"
 )
 
 func init() { register(newAdmissionCommand) }

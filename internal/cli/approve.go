@@ -14,10 +14,10 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/history"
-	"github.com/assay/assay/internal/plaintext"
-	"github.com/assay/assay/internal/view"
+	"github.com/assay/assay/internal/inspect/history"
+	"github.com/assay/assay/internal/inspect/view"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 func init() {

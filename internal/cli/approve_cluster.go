@@ -17,11 +17,11 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/approval"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/history"
-	"github.com/assay/assay/internal/plaintext"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/inspect/history"
+	"github.com/assay/assay/internal/kube/approval"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // answerTimeout bounds each step of an answer: finding the run, writing, and seeing the effect.

@@ -16,14 +16,14 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/backtest"
+	"github.com/assay/assay/internal/cli/backtest"
+	"github.com/assay/assay/internal/cli/manifest"
+	"github.com/assay/assay/internal/cli/standalone"
+	"github.com/assay/assay/internal/inspect/report"
+	"github.com/assay/assay/internal/inspect/view"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/manifest"
-	"github.com/assay/assay/internal/plaintext"
-	"github.com/assay/assay/internal/providers"
-	"github.com/assay/assay/internal/report"
-	"github.com/assay/assay/internal/standalone"
-	"github.com/assay/assay/internal/view"
+	"github.com/assay/assay/internal/measure/providers"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 func init() { register(newBacktestCommand) }

@@ -15,12 +15,12 @@ import (
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/backtest"
-	"github.com/assay/assay/internal/backtest/past"
-	"github.com/assay/assay/internal/connect"
+	"github.com/assay/assay/internal/cli/backtest"
+	"github.com/assay/assay/internal/cli/backtest/past"
+	"github.com/assay/assay/internal/cli/manifest"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/manifest"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/temporal/connect"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // releaseFlags are the flags of backtest that choose past releases.

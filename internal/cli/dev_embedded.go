@@ -13,9 +13,9 @@ import (
 	"path/filepath"
 
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/connect"
-	"github.com/assay/assay/internal/embedded"
-	"github.com/assay/assay/internal/embedded/layout"
+	"github.com/assay/assay/internal/temporal/connect"
+	"github.com/assay/assay/internal/temporal/embedded"
+	"github.com/assay/assay/internal/temporal/embedded/layout"
 )
 
 func runDev(ctx context.Context, cfg config.Config, logger *slog.Logger) error {

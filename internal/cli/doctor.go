@@ -10,7 +10,7 @@ import (
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/deploy"
-	"github.com/assay/assay/internal/doctor"
+	"github.com/assay/assay/internal/cli/doctor"
 )
 
 func init() { register(newDoctor) }

@@ -8,7 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 
-	"github.com/assay/assay/internal/embedded"
+	"github.com/assay/assay/internal/temporal/embedded"
 )
 
 // startEmbedded starts a Temporal server in memory, on a free port and with no UI. Dial it with

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/view"
+	"github.com/assay/assay/internal/inspect/view"
 )
 
 func init() { register(newGetCommand) }

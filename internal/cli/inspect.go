@@ -14,10 +14,10 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/connect"
-	"github.com/assay/assay/internal/history"
+	"github.com/assay/assay/internal/inspect/history"
+	"github.com/assay/assay/internal/inspect/view"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/view"
+	"github.com/assay/assay/internal/temporal/connect"
 )
 
 const allNamespacesFlag = "all-namespaces"

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/lint"
-	"github.com/assay/assay/internal/manifest"
-	"github.com/assay/assay/internal/view"
+	"github.com/assay/assay/internal/cli/lint"
+	"github.com/assay/assay/internal/cli/manifest"
+	"github.com/assay/assay/internal/inspect/view"
 )
 
 func init() { register(newLint) }

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/history"
-	"github.com/assay/assay/internal/plaintext"
-	"github.com/assay/assay/internal/view"
+	"github.com/assay/assay/internal/inspect/history"
+	"github.com/assay/assay/internal/inspect/view"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 func init() { register(newListCommand) }

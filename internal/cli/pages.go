@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/pagelink"
-	"github.com/assay/assay/internal/pages"
+	"github.com/assay/assay/internal/inspect/pagelink"
+	"github.com/assay/assay/internal/inspect/pages"
 )
 
 // withPages adds the server of the runs' pages to a command's parts, if it is asked for.

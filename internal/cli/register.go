@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/assay/assay/internal/connect"
+	"github.com/assay/assay/internal/temporal/connect"
 )
 
 func init() { register(newRegisterCommand) }

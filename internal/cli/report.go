@@ -3,9 +3,9 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/assay/assay/internal/plaintext"
-	"github.com/assay/assay/internal/report"
-	"github.com/assay/assay/internal/view"
+	"github.com/assay/assay/internal/inspect/report"
+	"github.com/assay/assay/internal/inspect/view"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 func init() { register(newReportCommand) }

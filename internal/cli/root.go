@@ -16,7 +16,7 @@ import (
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/deploy"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // exitBadInput is also the code of a run that ends as Error.

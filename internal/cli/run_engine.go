@@ -11,9 +11,9 @@ import (
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/connect"
-	"github.com/assay/assay/internal/history"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/inspect/history"
+	"github.com/assay/assay/internal/temporal/connect"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/worker"
 )
 

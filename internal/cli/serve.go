@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/connect"
-	"github.com/assay/assay/internal/runs"
-	"github.com/assay/assay/internal/telemetry"
+	"github.com/assay/assay/internal/cli/telemetry"
+	"github.com/assay/assay/internal/temporal/connect"
+	"github.com/assay/assay/internal/temporal/runs"
 )
 
 // How often readiness is checked. A part's own check costs a workflow, so it is made less often.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/inspect/view"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/view"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 func init() { register(newTerminateCommand) }

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/probe"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/probe"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/starter"
 )
 

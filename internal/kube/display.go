@@ -9,8 +9,8 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/compare"
-	"github.com/assay/assay/internal/jsonvalue"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/jsonvalue"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // Kargo and Argo Rollouts' dashboard parse each measurement's value as JSON. They throw on null,

@@ -10,7 +10,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/compare"
-	"github.com/assay/assay/internal/jsonvalue"
+	"github.com/assay/assay/internal/text/jsonvalue"
 )
 
 func statusWith(values ...string) v1alpha1.AnalysisRunStatus {

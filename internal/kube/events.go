@@ -9,8 +9,8 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // Recorder writes Events in the background, folding repeats.

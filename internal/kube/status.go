@@ -15,7 +15,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // StatusWriter writes statuses in order. Each patch is conditional on a version of the object

@@ -16,7 +16,7 @@ import (
 	"github.com/assay/assay/internal/analysis/compare"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/providers"
+	"github.com/assay/assay/internal/measure/providers"
 )
 
 // comparedRun drives one comparison of two flawless versions that each serve a request a second.

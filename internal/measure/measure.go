@@ -14,9 +14,9 @@ import (
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/jsonvalue"
-	"github.com/assay/assay/internal/providers"
-	"github.com/assay/assay/internal/stall"
+	"github.com/assay/assay/internal/measure/providers"
+	"github.com/assay/assay/internal/measure/stall"
+	"github.com/assay/assay/internal/text/jsonvalue"
 )
 
 // OwnFault is a failure of assay's own surroundings, such as a busy API server. It yields no

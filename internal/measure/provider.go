@@ -9,7 +9,7 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/providers"
+	"github.com/assay/assay/internal/measure/providers"
 )
 
 func (t *Measurer) callProvider(ctx context.Context, a *Attempt) (measurement v1alpha1.Measurement, err error) {

@@ -13,7 +13,7 @@ import (
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/providers"
+	"github.com/assay/assay/internal/measure/providers"
 )
 
 // ReadSecretArgs returns the values of Secret args, by arg name. One that is missing is Fatal.

@@ -14,8 +14,8 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/analysis/pods"
-	"github.com/assay/assay/internal/analysis/workload"
+	"github.com/assay/assay/internal/verify/pods"
+	"github.com/assay/assay/internal/verify/workload"
 )
 
 // Workloads reads a release's pods, in the run's own namespace. An error is an OwnFault if the

@@ -16,11 +16,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/assay/assay/internal/analysis/judge"
-	"github.com/assay/assay/internal/analysis/logs"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/analysis/pods"
-	"github.com/assay/assay/internal/analysis/workload"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/plaintext"
+	"github.com/assay/assay/internal/verify/logs"
+	"github.com/assay/assay/internal/verify/pods"
+	"github.com/assay/assay/internal/verify/workload"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/analysis/workload"
 	"github.com/assay/assay/internal/measure"
+	"github.com/assay/assay/internal/verify/workload"
 )
 
 var releasedAt = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)

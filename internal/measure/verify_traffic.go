@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/assay/assay/internal/analysis/compare"
-	"github.com/assay/assay/internal/analysis/traffic"
-	"github.com/assay/assay/internal/analysis/workload"
+	"github.com/assay/assay/internal/verify/traffic"
+	"github.com/assay/assay/internal/verify/workload"
 )
 
 // detectionWait is how long a workload may show no request metrics at all. It allows for a few scrapes.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/assay/assay/internal/history"
+	"github.com/assay/assay/internal/inspect/history"
 	"github.com/assay/assay/tests/testenv"
 )
 

@@ -18,9 +18,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/history"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/inspect/history"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/tests/testenv"
 )
 

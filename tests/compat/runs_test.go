@@ -20,9 +20,9 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/tests/replay"
 	"github.com/assay/assay/tests/testenv"
 )

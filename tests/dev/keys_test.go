@@ -13,8 +13,8 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/tests/testenv"
 )
 

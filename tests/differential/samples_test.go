@@ -20,7 +20,7 @@ import (
 
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/providers"
+	"github.com/assay/assay/internal/measure/providers"
 )
 
 // sample is one reply, as assay's provider reads it and as Argo's gives it to the evaluator.

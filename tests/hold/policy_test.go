@@ -18,8 +18,8 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/admission"
 	"github.com/assay/assay/internal/kube"
+	"github.com/assay/assay/internal/kube/admission"
 	"github.com/assay/assay/tests/testenv"
 )
 

@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/admission"
+	"github.com/assay/assay/internal/kube/admission"
 	"github.com/assay/assay/tests/hold/canary"
 	"github.com/assay/assay/tests/testenv"
 )

@@ -25,9 +25,9 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/tests/jobs/rig"
 	"github.com/assay/assay/tests/testenv"
 )

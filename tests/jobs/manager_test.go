@@ -23,9 +23,9 @@ import (
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/kube/jobs"
+	"github.com/assay/assay/internal/temporal/contract"
 	"github.com/assay/assay/tests/jobs/rig"
 	"github.com/assay/assay/tests/testenv"
 )

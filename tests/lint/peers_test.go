@@ -16,9 +16,9 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/lint"
-	"github.com/assay/assay/internal/manifest"
-	"github.com/assay/assay/internal/providers"
+	"github.com/assay/assay/internal/cli/lint"
+	"github.com/assay/assay/internal/cli/manifest"
+	"github.com/assay/assay/internal/measure/providers"
 	"github.com/assay/assay/tests/testenv"
 )
 

@@ -15,9 +15,9 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/approval"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/kube/approval"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/tests/testenv"
 )
 

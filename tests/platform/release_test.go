@@ -26,7 +26,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/rollout"
-	"github.com/assay/assay/internal/notify"
+	"github.com/assay/assay/starter/internal/notify"
 	"github.com/assay/assay/tests/testenv"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/providers"
+	"github.com/assay/assay/internal/measure/providers"
 	"github.com/assay/assay/tests/testenv"
 )
 

@@ -17,7 +17,7 @@ import (
 	"go.temporal.io/api/proxy"
 	"go.temporal.io/sdk/client"
 
-	"github.com/assay/assay/internal/connect"
+	"github.com/assay/assay/internal/temporal/connect"
 )
 
 // planted is a Secret value. Its ends are letters and digits, which URL and JSON encodings leave

@@ -15,8 +15,8 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/tests/testenv"
 )
 

@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/connect"
+	"github.com/assay/assay/internal/temporal/connect"
 )
 
 // Daemon is a running `assay worker`, `assay watch` or `assay dev`.

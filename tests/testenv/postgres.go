@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/connect"
+	"github.com/assay/assay/internal/temporal/connect"
 )
 
 // TemporalServer is a Temporal server process with the namespace "default" and no assay in it. Kill, Start and

@@ -26,9 +26,9 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/history"
+	"github.com/assay/assay/internal/inspect/history"
+	"github.com/assay/assay/internal/inspect/pagelink"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/pagelink"
 	"github.com/assay/assay/tests/testenv"
 	"github.com/assay/assay/tests/ui"
 )

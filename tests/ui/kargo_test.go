@@ -18,9 +18,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/history"
+	"github.com/assay/assay/internal/inspect/history"
+	"github.com/assay/assay/internal/inspect/pagelink"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/pagelink"
 	"github.com/assay/assay/tests/testenv"
 	"github.com/assay/assay/tests/ui"
 )

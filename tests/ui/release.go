@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/manifest"
-	"github.com/assay/assay/internal/runs"
-	"github.com/assay/assay/internal/standalone"
+	"github.com/assay/assay/internal/cli/manifest"
+	"github.com/assay/assay/internal/cli/standalone"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/tests/testenv"
 )
 

@@ -21,9 +21,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/assay/assay/internal/analysis/logs"
-	"github.com/assay/assay/internal/analysis/logs/logstest"
-	"github.com/assay/assay/internal/analysis/workload"
+	"github.com/assay/assay/internal/verify/logs"
+	"github.com/assay/assay/internal/verify/logs/logstest"
+	"github.com/assay/assay/internal/verify/workload"
 	"github.com/assay/assay/tests/testenv"
 )
 

@@ -31,7 +31,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/compare"
-	"github.com/assay/assay/internal/analysis/traffic"
+	"github.com/assay/assay/internal/verify/traffic"
 	"github.com/assay/assay/tests/testenv"
 )
 

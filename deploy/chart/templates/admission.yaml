@@ -1,4 +1,4 @@
-{{- /* What `assay admission` prints. The files are generated from internal/admission. */ -}}
+{{- /* What `assay admission` prints. The files are generated from internal/kube/admission. */ -}}
 {{- if and (include "assay.hasAdmissionPolicies" .) (not .Values.namespaced) }}
 {{- range $path, $_ := .Files.Glob "files/admission/*.yaml" }}
 {{- if include "assay.uses" (list $ (base $path | trimSuffix ".yaml")) }}

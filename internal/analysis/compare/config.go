@@ -18,7 +18,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/spelling"
+	"github.com/assay/assay/internal/text/spelling"
 )
 
 // Config is a valid body of assay/compare.

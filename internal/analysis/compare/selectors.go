@@ -10,8 +10,8 @@ import (
 	"github.com/VictoriaMetrics/metricsql"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/plaintext"
-	"github.com/assay/assay/internal/spelling"
+	"github.com/assay/assay/internal/text/plaintext"
+	"github.com/assay/assay/internal/text/spelling"
 )
 
 // A mistyped bad selects nothing, and so does the right one on a version without errors. This file

@@ -14,7 +14,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // Judge turns readings into measurements. It keeps compiled conditions, and is safe for concurrent use.

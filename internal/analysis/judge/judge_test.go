@@ -17,7 +17,7 @@ import (
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/jsonvalue"
+	"github.com/assay/assay/internal/text/jsonvalue"
 )
 
 // vector is a Prometheus reading with one series for each of the pods a, b, c and so on.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/jsonvalue"
+	"github.com/assay/assay/internal/text/jsonvalue"
 )
 
 // Reading is what a provider fetched, before anything has judged it.

@@ -3,8 +3,8 @@ package judge
 import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/jsonvalue"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/jsonvalue"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // Sanitize scrubs and bounds a measurement, so that it may be stored.

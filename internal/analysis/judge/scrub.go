@@ -12,8 +12,8 @@ import (
 	"sync"
 
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/jsonvalue"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/jsonvalue"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // Redacted stands where a Secret value was.

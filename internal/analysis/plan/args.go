@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/jsonvalue"
-	"github.com/assay/assay/internal/spelling"
+	"github.com/assay/assay/internal/text/jsonvalue"
+	"github.com/assay/assay/internal/text/spelling"
 )
 
 var (

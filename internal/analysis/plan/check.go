@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/jsonvalue"
-	"github.com/assay/assay/internal/plaintext"
-	"github.com/assay/assay/internal/spelling"
+	"github.com/assay/assay/internal/text/jsonvalue"
+	"github.com/assay/assay/internal/text/plaintext"
+	"github.com/assay/assay/internal/text/spelling"
 )
 
 // Check plans a spec as far as it can and returns every problem, the gravest first. The plan's

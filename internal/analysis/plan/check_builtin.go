@@ -9,8 +9,8 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/compare"
-	"github.com/assay/assay/internal/plaintext"
-	"github.com/assay/assay/internal/spelling"
+	"github.com/assay/assay/internal/text/plaintext"
+	"github.com/assay/assay/internal/text/spelling"
 )
 
 // Approval is a planned assay/approval. A zero Timeout waits without end.

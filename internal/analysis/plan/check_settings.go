@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/assay/assay/internal/spelling"
+	"github.com/assay/assay/internal/text/spelling"
 )
 
 func (c *checker) metricNames() []string {

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/assay/assay/internal/analysis/compare"
-	"github.com/assay/assay/internal/analysis/logs"
-	"github.com/assay/assay/internal/analysis/pods"
-	"github.com/assay/assay/internal/analysis/traffic"
+	"github.com/assay/assay/internal/verify/logs"
+	"github.com/assay/assay/internal/verify/pods"
+	"github.com/assay/assay/internal/verify/traffic"
 )
 
 // The schedule of a verifying metric that sets neither interval nor count.

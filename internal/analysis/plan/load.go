@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/assay/assay/internal/jsonvalue"
+	"github.com/assay/assay/internal/text/jsonvalue"
 )
 
 // maxRepeated bounds what the tasks of one step carry beside their own metrics. With those, and a

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/objx"
 
-	"github.com/assay/assay/internal/jsonvalue"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/jsonvalue"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 var pathStep = regexp.MustCompile(`^(?:\['([^']*)'\]|\["([^"]*)"\]|\[([^\]'"]+)\]|\.?([^.\[\]]+))`)

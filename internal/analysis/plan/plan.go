@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // Plan is a valid spec with its args, defaults and settings resolved. It holds no Secret value:

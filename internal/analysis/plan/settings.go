@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/assay/assay/internal/spelling"
+	"github.com/assay/assay/internal/text/spelling"
 )
 
 // SettingPrefix starts the name of every arg that is one of assay's own settings.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/jsonvalue"
+	"github.com/assay/assay/internal/text/jsonvalue"
 )
 
 // foreignBraces are the fields that may hold another tool's {{…}}. Elsewhere it is a typo.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/spelling"
+	"github.com/assay/assay/internal/text/spelling"
 )
 
 // read resolves an arg's path. A missing label or annotation is "", as in Argo, and has a warning.

@@ -6,7 +6,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/contract"
 )
 
 // Releasing reports whether the Rollout is still on the revision that a run judges.
@@ -23,23 +22,40 @@ func (r *Rollout) TemplatesOf(run metav1.Object) []v1alpha1.AnalysisTemplateRef 
 	return nil
 }
 
+// TerminationCause says why a Rollout's run was terminated.
+type TerminationCause string
+
+// The causes.
+const (
+	// CauseForced is `promote --full`.
+	CauseForced TerminationCause = "forced"
+	// CauseSkipped means that the release was moved past an analysis that it should have waited for.
+	CauseSkipped TerminationCause = "skipped"
+	// CausePromoted is the usual end of background analysis: the release has gone out.
+	CausePromoted   TerminationCause = "promoted"
+	CauseAborted    TerminationCause = "aborted"
+	CauseSuperseded TerminationCause = "superseded"
+	// CauseManual means that the Rollout still wanted the run.
+	CauseManual TerminationCause = "manual"
+)
+
 // TerminationCause says what the Rollout's state tells of why its run has spec.terminate.
-func (r *Rollout) TerminationCause(run metav1.Object) contract.TerminationCause {
+func (r *Rollout) TerminationCause(run metav1.Object) TerminationCause {
 	hash, kind := r.Status.CurrentPodHash, KindOf(run)
 	step, _ := strconv.Atoi(run.GetLabels()[v1alpha1.LabelStepIndex]) // only a step's run has one
 	out := hash != "" && r.Status.StableRS == hash
 	switch {
 	case !r.Releasing(run):
-		return contract.CauseSuperseded
+		return CauseSuperseded
 	case r.Status.Abort:
-		return contract.CauseAborted
+		return CauseAborted
 	case r.Status.PromoteFull:
-		return contract.CauseForced
+		return CauseForced
 	case out && kind == Background:
-		return contract.CausePromoted
+		return CausePromoted
 	case out, kind == Step && int(r.Status.CurrentStepIndex) > step, kind == PrePromotion && r.Status.BlueGreen.ActiveSelector == hash:
-		return contract.CauseSkipped
+		return CauseSkipped
 	default:
-		return contract.CauseManual
+		return CauseManual
 	}
 }

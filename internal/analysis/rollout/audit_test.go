@@ -10,25 +10,24 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/rollout"
-	"github.com/assay/assay/internal/contract"
 )
 
 func TestTerminationCause(t *testing.T) {
 	for _, c := range []struct {
 		kind   rollout.Kind
 		status string
-		want   contract.TerminationCause
+		want   rollout.TerminationCause
 	}{
-		{rollout.Step, `{currentPodHash: new, currentStepIndex: 1}`, contract.CauseManual},
-		{rollout.Step, `{currentPodHash: new, currentStepIndex: 2}`, contract.CauseSkipped},
-		{rollout.Step, `{currentPodHash: new, currentStepIndex: 2, promoteFull: true}`, contract.CauseForced},
-		{rollout.Step, `{currentPodHash: new, abort: true}`, contract.CauseAborted},
-		{rollout.Step, `{currentPodHash: newer, currentStepIndex: 2}`, contract.CauseSuperseded},
-		{rollout.Background, `{currentPodHash: new, currentStepIndex: 2}`, contract.CauseManual},
-		{rollout.Background, `{currentPodHash: new, stableRS: new}`, contract.CausePromoted},
-		{rollout.PrePromotion, `{currentPodHash: new, blueGreen: {activeSelector: new}}`, contract.CauseSkipped},
-		{rollout.PostPromotion, `{currentPodHash: new, blueGreen: {activeSelector: new}}`, contract.CauseManual},
-		{rollout.PostPromotion, `{currentPodHash: new, stableRS: new}`, contract.CauseSkipped},
+		{rollout.Step, `{currentPodHash: new, currentStepIndex: 1}`, rollout.CauseManual},
+		{rollout.Step, `{currentPodHash: new, currentStepIndex: 2}`, rollout.CauseSkipped},
+		{rollout.Step, `{currentPodHash: new, currentStepIndex: 2, promoteFull: true}`, rollout.CauseForced},
+		{rollout.Step, `{currentPodHash: new, abort: true}`, rollout.CauseAborted},
+		{rollout.Step, `{currentPodHash: newer, currentStepIndex: 2}`, rollout.CauseSuperseded},
+		{rollout.Background, `{currentPodHash: new, currentStepIndex: 2}`, rollout.CauseManual},
+		{rollout.Background, `{currentPodHash: new, stableRS: new}`, rollout.CausePromoted},
+		{rollout.PrePromotion, `{currentPodHash: new, blueGreen: {activeSelector: new}}`, rollout.CauseSkipped},
+		{rollout.PostPromotion, `{currentPodHash: new, blueGreen: {activeSelector: new}}`, rollout.CauseManual},
+		{rollout.PostPromotion, `{currentPodHash: new, stableRS: new}`, rollout.CauseSkipped},
 	} {
 		var r rollout.Rollout
 		require.NoError(t, yaml.UnmarshalStrict([]byte(c.status), &r.Status))

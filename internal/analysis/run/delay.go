@@ -3,7 +3,7 @@ package run
 import (
 	"time"
 
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // A fault of assay's own, such as a Secret read that gets HTTP 500, delays a measurement for as long

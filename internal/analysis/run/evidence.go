@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // WaitingPrefix starts the message of a running run that still lacks evidence which its template

@@ -3,8 +3,8 @@ package run
 import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/jsonvalue"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/jsonvalue"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // grow notes that the status may have become larger, and keeps it within its budget, so that a

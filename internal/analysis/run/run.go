@@ -11,7 +11,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/jsonvalue"
+	"github.com/assay/assay/internal/text/jsonvalue"
 )
 
 // Run is the state machine of one analysis. Its driver calls Step for work, does that work, and

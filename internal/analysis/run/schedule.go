@@ -7,7 +7,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/jsonvalue"
-	"github.com/assay/assay/internal/plaintext"
+	"github.com/assay/assay/internal/text/jsonvalue"
+	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // severity orders the final phases from best to worst.

@@ -14,8 +14,8 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // Stop deletes an unfinished Job, which makes its measurement Inconclusive. A Job that has already ended keeps

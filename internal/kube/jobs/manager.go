@@ -19,9 +19,9 @@ import (
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/spelling"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/text/spelling"
 )
 
 // requestTimeout keeps a cluster that does not answer from holding a caller for long.

@@ -19,8 +19,8 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // Argo's labels and annotations, which let either engine take over the other's Job.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 const uid = "0b7e9c2a-51d3-4f6e-8a90-3c1d2e4f5a6b"

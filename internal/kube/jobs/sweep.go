@@ -12,8 +12,8 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // runCache remembers the runs that the last sweep read, so that the next reads only those that changed.

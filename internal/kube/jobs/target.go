@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/kube"
+	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // target is a configured place for Jobs.

@@ -11,7 +11,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/assay/assay/internal/joblog"
+	"github.com/assay/assay/internal/kube/joblog"
 	"github.com/assay/assay/internal/kube/podlog"
 )
 

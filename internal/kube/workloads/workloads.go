@@ -18,9 +18,9 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/rollout"
-	"github.com/assay/assay/internal/analysis/workload"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/kube/podlog"
+	"github.com/assay/assay/internal/verify/workload"
 )
 
 // callTimeout bounds one call to the API server, other than the stream of a log.

@@ -4,8 +4,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/approval"
 	"github.com/assay/assay/internal/kube"
+	"github.com/assay/assay/internal/kube/approval"
 )
 
 // Approval is a question that an open run waits on.

@@ -7,9 +7,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/probe"
-	"github.com/assay/assay/internal/runs"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/probe"
+	"github.com/assay/assay/internal/temporal/runs"
 )
 
 // Probe returns nil if a worker could measure a run of this cluster now. It takes up to probe.Timeout.

@@ -16,10 +16,10 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/inspect/pagelink"
 	"github.com/assay/assay/internal/kube"
-	"github.com/assay/assay/internal/ownership"
-	"github.com/assay/assay/internal/pagelink"
-	"github.com/assay/assay/internal/stuck"
+	"github.com/assay/assay/internal/temporal/ownership"
+	"github.com/assay/assay/internal/temporal/stuck"
 )
 
 // Process holds the clients and configuration of one running starter.

@@ -15,11 +15,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/admission"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/kube"
+	"github.com/assay/assay/internal/kube/admission"
 	"github.com/assay/assay/starter/internal/cached"
 	"github.com/assay/assay/starter/internal/control"
 	"github.com/assay/assay/starter/internal/rollouts"

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
 
-	"github.com/assay/assay/internal/admission"
 	"github.com/assay/assay/internal/kube"
+	"github.com/assay/assay/internal/kube/admission"
 	"github.com/assay/assay/starter/internal/control"
 )
 

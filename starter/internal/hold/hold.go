@@ -1,5 +1,5 @@
 // Package hold is the starter's part of the hold, whose rules are the admission policy in
-// internal/admission. It renews the heartbeat while measurements can be taken, lists the runs that have
+// internal/kube/admission. It renews the heartbeat while measurements can be taken, lists the runs that have
 // stalled, and says why each held Rollout is held. Where the policy is not installed it is idle.
 package hold
 
@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/admission"
 	"github.com/assay/assay/internal/kube"
+	"github.com/assay/assay/internal/kube/admission"
 	"github.com/assay/assay/starter/internal/control"
 )
 

@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/runs"
-	"github.com/assay/assay/internal/throttle"
+	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
+	"github.com/assay/assay/internal/temporal/throttle"
 	"github.com/assay/assay/starter/internal/control"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/temporal/contract"
 	"github.com/assay/assay/starter/internal/cached"
 )
 

@@ -20,9 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/admission"
 	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/kube"
+	"github.com/assay/assay/internal/kube/admission"
 	"github.com/assay/assay/tests/testenv"
 )
 

@@ -21,8 +21,8 @@ import (
 	"go.temporal.io/server/schema/sqlite"
 	"go.temporal.io/server/temporal"
 
-	"github.com/assay/assay/internal/connect"
-	"github.com/assay/assay/internal/embedded/layout"
+	"github.com/assay/assay/internal/temporal/connect"
+	"github.com/assay/assay/internal/temporal/embedded/layout"
 )
 
 var (

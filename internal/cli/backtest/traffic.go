@@ -1,0 +1,45 @@
+package backtest
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/analysis/run"
+	"github.com/assay/assay/internal/cli/backtest/past"
+	"github.com/assay/assay/internal/measure"
+	"github.com/assay/assay/internal/verify/workload"
+)
+
+var errPodsGone = errors.New("a backtest cannot list the pods of the past; pass --rollout, or give patterns for their names in canaryPods " +
+	"and stablePods (the args verify-canary-pods and verify-stable-pods of the chart's templates)")
+
+// pastPods stands in for the cluster. assay/traffic calls only these two of its methods.
+type pastPods struct {
+	measure.Workloads
+	release past.Release
+}
+
+func (p pastPods) Release(context.Context) (workload.Release, error) {
+	if p.release.Rollout == "" {
+		return workload.Release{}, errPodsGone
+	}
+	return workload.Release{Rollout: p.release.Rollout, CanaryHash: p.release.Hash, StableHash: p.release.StableHash}, nil
+}
+
+func (pastPods) Pods(context.Context, string) ([]corev1.Pod, error) { return nil, errPodsGone }
+
+// take does a task of any metric that can look back.
+func (p *player) take(ctx context.Context, input measure.Input) (run.Outcome, error) {
+	if input.Task.Metric.Kind != plan.KindTraffic {
+		return p.measurer.Take(ctx, input)
+	}
+	return p.measurer.Do(ctx, input, p.measureTraffic)
+}
+
+func (p *player) measureTraffic(ctx context.Context, attempt *measure.Attempt) (v1alpha1.Measurement, error) {
+	return attempt.Verify(ctx, pastPods{release: p.release})
+}

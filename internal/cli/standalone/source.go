@@ -1,0 +1,102 @@
+package standalone
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/analysis/rollout"
+	"github.com/assay/assay/internal/cli/manifest"
+	"github.com/assay/assay/internal/kube"
+)
+
+// rolloutSource is a Rollout, and where to find its templates.
+type rolloutSource struct {
+	rollout   *rollout.Rollout
+	templates plan.TemplateSource
+	// place says where the Rollout is, at the start of messages about it.
+	place string
+	live  bool
+}
+
+// findRollout returns nil if the request is not about a Rollout.
+func (r Selection) findRollout(ctx context.Context) (*rolloutSource, error) {
+	if len(r.Files.Runs) > 0 && r.Rollout == "" && r.Step == "" {
+		return nil, nil
+	}
+	var found []*rolloutSource
+	var names []string
+	for _, file := range r.Files.Rollouts {
+		decoded, err := rollout.Decode(file.Content)
+		if err != nil {
+			return nil, file.Problem(manifest.Error, "", "%v", err)
+		}
+		if decoded.Name == r.Rollout || (r.Rollout == "" && len(rollout.Analyses(decoded)) > 0) {
+			found = append(found, &rolloutSource{rollout: decoded, templates: r.Files.Source(file.Object), place: file.File + ": Rollout " + file.Name})
+			names = append(names, fmt.Sprintf("%s in %s", file.Name, file.File))
+		}
+	}
+	switch {
+	case len(found) > 1:
+		return nil, fmt.Errorf("the files hold several Rollouts (%s); pick one with --rollout, or name fewer files", strings.Join(names, ", "))
+	case len(found) == 1:
+		return found[0], nil
+	case r.Rollout == "":
+		return nil, nil
+	}
+	source, err := r.liveRollout(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("--rollout %s: %w", r.Rollout, err)
+	}
+	return source, nil
+}
+
+// liveRollout reads a Rollout from the cluster, and changes nothing there. A template among the files replaces
+// the cluster's template of that name.
+func (r Selection) liveRollout(ctx context.Context) (*rolloutSource, error) {
+	cluster, err := r.Cluster()
+	if err != nil {
+		return nil, err
+	}
+	namespace := cmp.Or(r.Namespace, r.Fallback)
+	object, err := cluster.Dynamic.Resource(v1alpha1.Rollouts).Namespace(namespace).Get(ctx, r.Rollout, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("namespace %s: %w", namespace, err)
+	}
+	live, err := rollout.Decode(object.Object)
+	if err != nil {
+		return nil, err
+	}
+	templates := func(ref v1alpha1.AnalysisTemplateRef) (v1alpha1.AnalysisTemplateSpec, error) {
+		// A template of the chart is read from the cluster too, where it may be of another version.
+		if template, err := r.Files.Find(ref, &manifest.Object{Namespace: namespace}); err == nil && slices.Contains(r.Files.Templates, template) {
+			return template.Spec, nil
+		}
+		if ref.ClusterScope {
+			return liveTemplate(ctx, cluster, v1alpha1.ClusterAnalysisTemplates, "", ref.TemplateName)
+		}
+		return liveTemplate(ctx, cluster, v1alpha1.AnalysisTemplates, namespace, ref.TemplateName)
+	}
+	return &rolloutSource{rollout: live, templates: templates, place: "Rollout " + namespace + "/" + r.Rollout, live: true}, nil
+}
+
+func liveTemplate(ctx context.Context, cluster *kube.Cluster, resource schema.GroupVersionResource, namespace, name string) (v1alpha1.AnalysisTemplateSpec, error) {
+	var template v1alpha1.AnalysisTemplate
+	object, err := cluster.Dynamic.Resource(resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return template.Spec, err
+	}
+	encoded, err := object.MarshalJSON()
+	if err == nil {
+		err = json.Unmarshal(encoded, &template)
+	}
+	return template.Spec, err
+}

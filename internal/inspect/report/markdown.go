@@ -1,0 +1,132 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/inspect/history"
+	"github.com/assay/assay/internal/inspect/view"
+	"github.com/assay/assay/internal/temporal/runs"
+	"github.com/assay/assay/internal/text/plaintext"
+)
+
+func writeMarkdown(w io.Writer, entries []Entry, now time.Time) error {
+	var blocks []string
+	for _, entry := range entries {
+		blocks = append(blocks, markdownRun(entry, now)...)
+	}
+	_, err := io.WriteString(w, strings.Join(blocks, "\n\n")+"\n")
+	return err
+}
+
+func markdownRun(entry Entry, now time.Time) []string {
+	record := entry.Record
+	blocks := []string{fmt.Sprintf("## %s: %s", markdownBadge(view.RunBadge(record.Overview)), literal(view.Title(record.RunRef)))}
+	for _, text := range []string{entry.Notice, view.Reason(record)} {
+		// A block shows its text whole, where a long code span would be hard to read.
+		if text != "" {
+			blocks = append(blocks, fenced(plaintext.Clean(text)))
+		}
+	}
+	context := strings.Split(view.Context(record.Overview, now), " · ")
+	for i := range context {
+		context[i] = literal(context[i])
+	}
+	for _, link := range []view.Fact{{Label: "The run's page", Text: record.Page}, {Label: "Temporal UI", Text: record.Link}} {
+		if link.Text != "" {
+			address := strings.NewReplacer("<", "%3C", ">", "%3E", `\`, "%5C").Replace(plaintext.Line(link.Text))
+			context = append(context, fmt.Sprintf("[%s](<%s>)", link.Label, address))
+		}
+	}
+	blocks = append(blocks, strings.Join(context, " · "))
+	if len(record.Metrics) > 0 {
+		blocks = append(blocks, markdownTable(entry))
+	}
+	for _, metric := range view.WorstFirst(record) {
+		if view.NeedsAttention(metric) {
+			blocks = append(blocks, fmt.Sprintf("### %s %s", emoji(view.MetricBadge(metric).Phase), literal(view.Name(metric))), fenced(explain(metric)))
+		}
+	}
+	if args := view.Args(record); len(args) > 0 {
+		blocks = append(blocks, "<details><summary>Args</summary>", fenced(listFacts(args)), "</details>")
+	}
+	return blocks
+}
+
+func markdownTable(entry Entry) string {
+	const trendCells, longestValue = 20, 40
+	rows := [][]string{{"Metric", "Phase", "Count", "Limits", "Last", "Trend"}}
+	if entry.Previous != nil {
+		rows[0] = append(rows[0], "Last in "+literal(entry.previousName()))
+	}
+	rows = append(rows, strings.Fields(strings.Repeat("--- ", len(rows[0]))))
+	for _, metric := range view.WorstFirst(entry.Record) {
+		row := []string{
+			literal(view.Name(metric)), markdownBadge(view.MetricBadge(metric)), view.Measured(metric), view.Limits(metric),
+			literal(view.Shorten(view.Latest(metric), longestValue)), view.Sparkline(metric, trendCells, view.Style{}),
+		}
+		if earlier := entry.earlier(metric); earlier != nil {
+			row = append(row, emoji(view.MetricBadge(earlier).Phase)+" "+literal(view.Shorten(view.Latest(earlier), longestValue)))
+		}
+		rows = append(rows, row)
+	}
+	lines := make([]string, len(rows))
+	for i, row := range rows {
+		lines[i] = "| " + strings.Join(row, " | ") + " |"
+	}
+	return strings.Join(lines, "\n")
+}
+
+func markdownBadge(badge view.Badge) string { return emoji(badge.Phase) + " " + literal(badge.Word) }
+
+func emoji(phase v1alpha1.Phase) string {
+	switch phase {
+	case v1alpha1.PhaseSuccessful:
+		return "✅"
+	case v1alpha1.PhaseFailed:
+		return "❌"
+	case v1alpha1.PhaseError:
+		return "⚠️"
+	case v1alpha1.PhaseInconclusive:
+		return "❓"
+	case v1alpha1.PhaseRunning:
+		return "⏳"
+	default:
+		return "⚪"
+	}
+}
+
+func literal(text string) string { return runs.Literal(plaintext.Line(text)) }
+
+func fenced(text string) string {
+	fence := "```"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	return fence + "text\n" + text + "\n" + fence
+}
+
+// explain is a metric's details as plain text: what it asked, what went wrong, and a Job's log.
+func explain(metric *history.Metric) string {
+	const mostTroubles = 10
+	facts, troubles := view.Facts(metric), view.Troubles(metric)
+	for _, m := range troubles[max(len(troubles)-mostTroubles, 0):] {
+		label := fmt.Sprintf("#%d at %s, %s", m.Number, m.At.Format(time.TimeOnly), view.Outcome(m))
+		facts = append(facts, view.Fact{Label: label, Text: plaintext.Clean(view.Account(m))})
+	}
+	if log := view.Log(metric); log != "" {
+		facts = append(facts, view.Fact{Label: "Log", Text: log})
+	}
+	return listFacts(facts)
+}
+
+func listFacts(facts []view.Fact) string {
+	lines := make([]string, len(facts))
+	for i, fact := range facts {
+		lines[i] = fact.Label + ": " + strings.ReplaceAll(fact.Text, "\n", "\n    ")
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,68 @@
+package view
+
+import (
+	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/inspect/history"
+	"github.com/assay/assay/internal/text/plaintext"
+)
+
+// Badge is how a run or a metric is labelled. It differs from the recorded phase where that would mislead.
+type Badge struct {
+	// Phase gives the colour and the symbol.
+	Phase v1alpha1.Phase
+	Word  string
+}
+
+// RunBadge labels a run.
+func RunBadge(run history.Overview) Badge {
+	if run.Overridden {
+		return Badge{run.Verdict(), "Overridden"}
+	}
+	return Badge{run.Phase, plaintext.Line(string(run.Phase))}
+}
+
+var caveats = map[history.Caveat]struct{ word, explanation string }{
+	history.NotMeasured: {"Not measured", "the run ended before it had a measurement that counts"},
+	history.OnlyErrors:  {"Only errors", "every measurement that it took was an Error"},
+	history.CutShort:    {"Cut short", "the run ended before it had finished"},
+}
+
+// MetricBadge labels a metric.
+func MetricBadge(metric *history.Metric) Badge {
+	if metric.Caveat != "" {
+		return Badge{v1alpha1.PhasePending, caveats[metric.Caveat].word}
+	}
+	return Badge{metric.Phase, plaintext.Line(string(metric.Phase))}
+}
+
+// CaveatText explains why a Successful metric is not drawn as a pass. It is empty for any other.
+func CaveatText(metric *history.Metric) string {
+	if metric.Caveat == "" {
+		return ""
+	}
+	return "Its phase is Successful, as in Argo Rollouts, but " + caveats[metric.Caveat].explanation + "."
+}
+
+// Obstacle says what keeps a measurement in flight from going on, such as a Job's pod that cannot be scheduled.
+func Obstacle(metric *history.Metric) string {
+	if last := metric.Last(); last != nil && last.InFlight() && metric.Plan.Approval == nil {
+		return plaintext.Clean(last.Message)
+	}
+	return ""
+}
+
+// Warning returns the latest warning among a metric's measurements.
+func Warning(metric *history.Metric) string {
+	for i := len(metric.Measurements) - 1; i >= 0; i-- {
+		if warning := metric.Measurements[i].Metadata[plan.KeyWarning]; warning != "" {
+			return plaintext.Clean(warning)
+		}
+	}
+	return ""
+}
+
+// NeedsAttention reports whether even a short account of the run should have the metric's details.
+func NeedsAttention(metric *history.Metric) bool {
+	return len(Troubles(metric)) > 0 || Obstacle(metric) != "" || Warning(metric) != ""
+}

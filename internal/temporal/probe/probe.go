@@ -1,0 +1,135 @@
+// Package probe finds out whether a measurement could be taken now. It runs a tiny workflow with
+// one activity, which like a measurement needs Temporal's database, its task queues and a worker.
+package probe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/assay/assay/internal/temporal/throttle"
+)
+
+// Timeout is the longest that a Check takes to pass.
+const Timeout = 15 * time.Second
+
+// listedWithin lets Temporal add a new workflow to its list. If the workflow is deleted while that
+// is under way, it stays listed as running for ever.
+const listedWithin = 2 * time.Second
+
+// Every error of Check wraps one of these, so that a caller can say where to look.
+var (
+	// ErrNotStored points at Temporal or its database, as when a disk is full.
+	ErrNotStored = errors.New("cannot start a workflow in Temporal")
+	// ErrNotAnswered points at the workers, or at the part of Temporal that hands them tasks.
+	ErrNotAnswered = errors.New("no worker finished a test workflow")
+	// ErrRejected points at workers that are too old, lack a payload key or serve another cluster.
+	ErrRejected = errors.New("the workers failed a test workflow")
+)
+
+// Target says which installation to probe.
+type Target struct {
+	// Namespace is the Temporal namespace of the client.
+	Namespace string
+	TaskQueue string
+	// ActivityQueue, if set, takes the activity instead. A worker names a queue that only it polls.
+	ActivityQueue string
+	// ClusterID, if set, demands a worker that reaches that Kubernetes cluster.
+	ClusterID string
+}
+
+// Check returns nil if a worker finishes a test workflow within Timeout. The workflow is then
+// deleted, so that probes fill neither the database nor the Temporal UI.
+func Check(ctx context.Context, c client.Client, target Target) error {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	// During an upgrade some workers do not know the workflow. A new attempt reaches another
+	// worker at once, while Temporal would retry the failed task only after a timeout.
+	var rejection error
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		watched, watcher := throttle.Watch(ctx)
+		err := watcher.Explain(attempt(watched, c, target))
+		if err != nil && rejection != nil && ctx.Err() != nil {
+			return rejection // it says more than the timeout of the last attempt
+		}
+		if !errors.Is(err, ErrRejected) {
+			return err
+		}
+		rejection = err
+		select {
+		case <-ctx.Done():
+			return rejection
+		case <-time.After(pause):
+		}
+	}
+}
+
+// CheckStorage returns nil if Temporal can store a workflow. It needs no worker.
+func CheckStorage(ctx context.Context, c client.Client, target Target) error {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	// The workflow is deleted before its delay is over, so no worker sees it.
+	started, err := start(ctx, c, target, Timeout)
+	if err == nil {
+		time.AfterFunc(listedWithin, func() { remove(ctx, c, target.Namespace, started) })
+	}
+	return err
+}
+
+func start(ctx context.Context, c client.Client, target Target, delay time.Duration) (client.WorkflowRun, error) {
+	started, err := c.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID:                       "assay-probe-" + string(uuid.NewUUID()),
+		TaskQueue:                target.TaskQueue,
+		StartDelay:               delay,
+		WorkflowExecutionTimeout: delay + Timeout,
+		// A task that was handed to a worker which has just died is retried after this long.
+		WorkflowTaskTimeout: taskTimeout,
+	}, WorkflowType, request{ActivityQueue: target.ActivityQueue, ClusterID: target.ClusterID})
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotStored, err)
+	}
+	return started, nil
+}
+
+func attempt(ctx context.Context, c client.Client, target Target) error {
+	started, err := start(ctx, c, target, 0)
+	if err != nil {
+		return err
+	}
+	defer remove(ctx, c, target.Namespace, started)
+
+	events := c.GetWorkflowHistory(ctx, started.GetID(), started.GetRunID(), true, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for events.HasNext() {
+		event, err := events.Next()
+		switch {
+		case err != nil:
+			return fmt.Errorf("%w on the task queue %q: %w", ErrNotAnswered, target.TaskQueue, err)
+		case event.GetWorkflowExecutionCompletedEventAttributes() != nil:
+			return nil
+		case event.GetWorkflowTaskFailedEventAttributes() != nil:
+			failed := event.GetWorkflowTaskFailedEventAttributes()
+			return fmt.Errorf("%w: worker %s: %s", ErrRejected, failed.GetIdentity(), failed.GetFailure().GetMessage())
+		case event.GetWorkflowExecutionFailedEventAttributes() != nil:
+			return describeFailure(started.Get(ctx, nil), target)
+		}
+	}
+	return fmt.Errorf("%w on the task queue %q within %v", ErrNotAnswered, target.TaskQueue, Timeout)
+}
+
+// remove deletes the workflow even if the caller's time is up. If that fails, the workflow's own
+// timeout and the namespace's retention remove it later.
+func remove(ctx context.Context, c client.Client, namespace string, workflow client.WorkflowRun) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_, _ = c.WorkflowService().DeleteWorkflowExecution(ctx, &workflowservice.DeleteWorkflowExecutionRequest{
+		Namespace:         namespace,
+		WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: workflow.GetID(), RunId: workflow.GetRunID()},
+	})
+}
