@@ -60,7 +60,7 @@ func (a *Activities) delayed(ctx context.Context, request contract.MeasurementRe
 	const lastingAttempts, lastingTime = 3, 6 * time.Second
 	info := activity.GetInfo(ctx)
 	lasting, first := info.Attempt >= lastingAttempts || time.Since(info.StartedTime) >= lastingTime, !request.Task.Delayed
-	toWorkflow := request.Rules().AtLeast(plan.Rules2)
+	toWorkflow := request.Rules().AtLeast(plan.Rules3)
 	if !toWorkflow {
 		first = info.Attempt == lastingAttempts
 	}

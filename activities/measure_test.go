@@ -121,7 +121,7 @@ func TestALastingFaultGoesToTheWorkflowUnlessItsRulesCannotTakeIt(t *testing.T) 
 	request := f.request("shop", f.web(), `{name: token, valueFrom: {secretKeyRef: {name: api, key: token}}}`)
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
-	for rules, answered := range map[plan.Rules]bool{plan.Rules1: false, plan.Rules2: true} {
+	for rules, answered := range map[plan.Rules]bool{plan.Rules1: false, plan.Rules3: true} {
 		request.Task.Metric.Rules = rules
 		env := suite.NewTestWorkflowEnvironment()
 		f.activities.Register(env)

@@ -27,7 +27,7 @@ func (a *Activities) checkOpenRuns(ctx context.Context, p contract.Preparation, 
 			strictest = rule
 		}
 	}
-	if strictest.MaxOpenRuns == 0 || p.Run.Origin != contract.Cluster || !p.Rules.AtLeast(plan.Rules2) || live.Status.StartedAt != nil {
+	if strictest.MaxOpenRuns == 0 || p.Run.Origin != contract.Cluster || !p.Rules.AtLeast(plan.Rules3) || live.Status.StartedAt != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)

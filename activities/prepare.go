@@ -59,7 +59,7 @@ func (a *Activities) planObject(ctx context.Context, prepared *contract.Prepared
 			}
 			return nil
 		}
-		if p.Rules.AtLeast(plan.Rules2) {
+		if p.Rules.AtLeast(plan.Rules3) {
 			prepared.Audit, prepared.Object.TerminationCause = a.auditOf(ctx, live), a.terminationCause(ctx, live)
 		}
 	}

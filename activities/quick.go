@@ -30,7 +30,7 @@ func (a *Activities) measureQuickly(ctx context.Context, request contract.Measur
 		a.overruns.park(callKeyOf(ctx, request), c)
 		return run.Outcome{}, nil
 	}
-	if !request.Rules().AtLeast(plan.Rules2) && c.outcome.Succeeded() && request.Run.Origin == contract.Cluster {
+	if !request.Rules().AtLeast(plan.Rules3) && c.outcome.Succeeded() && request.Run.Origin == contract.Cluster {
 		a.routine.noteByQuery(id)
 	}
 	return c.outcome, c.err

@@ -18,7 +18,7 @@ func (e *execution) readAnswers() {
 	}
 	s.answersRead = true
 	waiting := run.Waiting(e.run.State().Status)
-	if len(waiting) == 0 || e.input.Run.Origin != contract.Cluster || !e.rules.AtLeast(plan.Rules2) {
+	if len(waiting) == 0 || e.input.Run.Origin != contract.Cluster || !e.rules.AtLeast(plan.Rules3) {
 		return
 	}
 	s.readingAnswers = true

@@ -25,7 +25,7 @@ func (e *execution) adoptAudit(prepared contract.Prepared) {
 // currentAudit takes the answers and the ending from the workflow's own state. A status that
 // someone else wrote to the object could claim anything.
 func (e *execution) currentAudit() contract.Audit {
-	if !e.rules.AtLeast(plan.Rules2) {
+	if !e.rules.AtLeast(plan.Rules3) {
 		return contract.Audit{}
 	}
 	audit, own := e.audit, e.status

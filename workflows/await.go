@@ -75,7 +75,7 @@ func (e *execution) setAlarm(at time.Time, label string) {
 // fire together, and Temporal and the API server spend less on each than if they came one by one.
 func (e *execution) waitUntil(at time.Time) time.Duration {
 	const longWait, round = 20 * time.Second, 200 * time.Millisecond
-	if e.rules.AtLeast(plan.Rules2) && at.Sub(e.now()) >= longWait {
+	if e.rules.AtLeast(plan.Rules3) && at.Sub(e.now()) >= longWait {
 		at = at.Add(round - 1).Truncate(round)
 	}
 	return at.Sub(e.now())

@@ -28,7 +28,7 @@ func (e *execution) prepare() error {
 		}
 		terminate = prepared.Object.Terminate
 	}
-	if e.input.Cancelled && e.rules.AtLeast(plan.Rules2) {
+	if e.input.Cancelled && e.rules.AtLeast(plan.Rules3) {
 		e.close(v1alpha1.PhaseInconclusive, messageCancelled)
 		return nil
 	}

@@ -19,7 +19,7 @@ type quickPath struct {
 
 // quickWait is how long to wait for a task as a local activity. Zero asks for a normal activity.
 func (e *execution) quickWait(task run.Task, schedule run.Schedule) time.Duration {
-	if e.rules.AtLeast(plan.Rules2) {
+	if e.rules.AtLeast(plan.Rules3) {
 		return e.run.QuickWait(task, schedule, e.now())
 	}
 	return e.rules1.quickWait(task)

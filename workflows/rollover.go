@@ -53,7 +53,7 @@ func (e *execution) rollOver() error {
 func (e *execution) continueAsNew(next contract.Input) error {
 	next.Run, next.Sequence, next.Indexed = e.input.Run, e.sink.sequence, e.input.Indexed
 	next.Audit = e.currentAudit()
-	if next.Checkpoint == nil && e.rules.AtLeast(plan.Rules2) {
+	if next.Checkpoint == nil && e.rules.AtLeast(plan.Rules3) {
 		// Temporal does not pass a cancellation on to the next execution.
 		next.Rules, next.Cancelled = e.rules, e.input.Cancelled || e.outer.Err() != nil
 	}

@@ -10,7 +10,7 @@ import (
 // that release 0.1.0 began has no version, and keeps that release's rules.
 func (e *execution) chooseRules() plan.Rules {
 	continued := workflow.GetInfo(e.ctx).ContinuedExecutionRunID != ""
-	if continued && !e.input.Rules.AtLeast(plan.Rules2) {
+	if continued && !e.input.Rules.AtLeast(plan.Rules3) {
 		return plan.Rules1
 	}
 	version := workflow.GetVersion(e.ctx, "rules", workflow.DefaultVersion, workflow.Version(plan.LatestRules))

@@ -27,7 +27,7 @@ func (p *rules1Path) quickWait(task run.Task) time.Duration {
 
 func (p *rules1Path) setQuick(metric *plan.MetricPlan, quick bool) {
 	p.quick = slices.DeleteFunc(p.quick, func(name string) bool { return name == metric.Name() })
-	if quick && !metric.Rules.AtLeast(plan.Rules2) {
+	if quick && !metric.Rules.AtLeast(plan.Rules3) {
 		p.quick = append(p.quick, metric.Name())
 	}
 }
@@ -37,7 +37,7 @@ func (p *rules1Path) answeredNormally(metric *plan.MetricPlan, outcome run.Outco
 }
 
 func (p *rules1Path) answeredQuickly(task run.Task, outcome run.Outcome) {
-	p.noted = p.noted || (outcome.Succeeded() && !task.Metric.Rules.AtLeast(plan.Rules2))
+	p.noted = p.noted || (outcome.Succeeded() && !task.Metric.Rules.AtLeast(plan.Rules3))
 }
 
 // takeNoted reports whether this workflow task's progress needs no note of its own.

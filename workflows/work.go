@@ -31,7 +31,7 @@ type work struct {
 func (e *execution) request(task run.Task) contract.MeasurementRequest {
 	request := contract.MeasurementRequest{Run: e.input.Run, Task: task, Secrets: e.run.Plan().Secrets}
 	// A run with an object gets its args from there.
-	if task.Metric.Kind == plan.KindPlugin && (e.input.Run.Origin == contract.Standalone || !e.rules.AtLeast(plan.Rules2)) {
+	if task.Metric.Kind == plan.KindPlugin && (e.input.Run.Origin == contract.Standalone || !e.rules.AtLeast(plan.Rules3)) {
 		request.Args = e.run.Plan().Args
 	}
 	return request

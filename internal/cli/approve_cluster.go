@@ -32,7 +32,7 @@ type noClusterRoute struct{ error }
 
 // throughCluster answers a run that was found in Temporal.
 func (a *answering) throughCluster(ctx context.Context, record *history.Record) error {
-	if !record.Metric(a.Metric).Plan.Rules.AtLeast(plan.Rules2) {
+	if !record.Metric(a.Metric).Plan.Rules.AtLeast(plan.Rules3) {
 		// Its starter may still be of that release too, and would not pass the answer on.
 		return noClusterRoute{errors.New("the run began under assay 0.1.0")}
 	}

@@ -50,7 +50,7 @@ func (j *Judge) Measure(metric *plan.MetricPlan, reading Reading, previous []str
 		earlier[i] = ParseResult(text)
 	}
 	t := trial{judge: j, metric: metric, previous: earlier, status: reading.Status}
-	result, explains := plan.Deref(reading.Result), metric.Rules.AtLeast(plan.Rules2)
+	result, explains := plan.Deref(reading.Result), metric.Rules.AtLeast(plan.Rules3)
 	if explains && plan.IsNil(result) {
 		result = nil // Argo Rollouts does not tell a nil list or map from nil
 	}
@@ -194,7 +194,7 @@ func (t trial) evaluate(field, text string, env map[string]any) (holds bool, err
 
 func (t trial) compile(text string, env map[string]any) (*plan.Condition, error) {
 	key := conditionKey{kind: t.metric.Kind, text: text}
-	if !t.metric.Rules.AtLeast(plan.Rules2) {
+	if !t.metric.Rules.AtLeast(plan.Rules3) {
 		return t.judge.compile(key)
 	}
 	actual := plan.ValueTypes{Result: reflect.TypeOf(env["result"]), Series: reflect.TypeOf(env["series"])}

@@ -48,7 +48,7 @@ func TestUnlikeTypesAreAnErrorThatSaysWhatToWrite(t *testing.T) {
 		{"result[0] > 1", text("2"), "Error", "result is a number, so write it without an index"},
 		{"result.errors > 1", text(`{"errors": "7"}`), "Error", "result.errors is text, not a number, so write asFloat(result.errors)"},
 	} {
-		m := failIf(plan.Rules2, c.condition, c.reading)
+		m := failIf(plan.Rules3, c.condition, c.reading)
 		assert.Equal(t, v1alpha1.PhaseError, m.Phase, c.condition)
 		assert.True(t, strings.HasSuffix(m.Message, c.advice), m.Message)
 		m = failIf(plan.Rules1, c.condition, c.reading)
@@ -81,7 +81,7 @@ func TestUnlikeTypesThatOnlyTheDataShowsAreAWarning(t *testing.T) {
 		if want != "" {
 			want = "failureCondition compares values that cannot be equal: " + want
 		}
-		m := failIf(plan.Rules2, condition, reading)
+		m := failIf(plan.Rules3, condition, reading)
 		assert.Equal(t, v1alpha1.PhaseSuccessful, m.Phase, m.Message)
 		assert.Equal(t, want, m.Metadata[plan.KeyWarning], condition)
 		assert.Empty(t, failIf(plan.Rules1, condition, reading).Metadata)
@@ -90,11 +90,11 @@ func TestUnlikeTypesThatOnlyTheDataShowsAreAWarning(t *testing.T) {
 
 func TestAReplyThatIsNotJSONIsShownQuoted(t *testing.T) {
 	reading := judge.Reading{Result: "ok\n", Value: "ok\n", NotJSON: true}
-	assert.Equal(t, `measured "ok\n" (the reply was not JSON), so failureCondition (result != "ok") is true`, failIf(plan.Rules2, `result != "ok"`, reading).Message)
+	assert.Equal(t, `measured "ok\n" (the reply was not JSON), so failureCondition (result != "ok") is true`, failIf(plan.Rules3, `result != "ok"`, reading).Message)
 	assert.Equal(t, `measured ok, so failureCondition (result != "ok") is true`, failIf(plan.Rules1, `result != "ok"`, reading).Message)
-	assert.Contains(t, failIf(plan.Rules2, `result.up`, reading).Message, `; the reply was not JSON, so result is the text "ok\n"`)
+	assert.Contains(t, failIf(plan.Rules3, `result.up`, reading).Message, `; the reply was not JSON, so result is the text "ok\n"`)
 
-	metric := &plan.MetricPlan{Rules: plan.Rules2, Kind: plan.KindWeb, Spec: v1alpha1.Metric{
+	metric := &plan.MetricPlan{Rules: plan.Rules3, Kind: plan.KindWeb, Spec: v1alpha1.Metric{
 		FailureCondition: `result == "down"`, Provider: v1alpha1.MetricProvider{Web: &v1alpha1.WebMetric{JSONPath: "{$.state}"}},
 	}}
 	var scrubber judge.Scrubber
@@ -106,7 +106,7 @@ func TestAReplyThatIsNotJSONIsShownQuoted(t *testing.T) {
 
 func TestAConditionMayBranchOnTheStatus(t *testing.T) {
 	const condition = `response.status != 503 && result.errors > 0`
-	assert.Equal(t, v1alpha1.PhaseSuccessful, failIf(plan.Rules2, condition, judge.Reading{Result: "<html>", Status: 503, NotJSON: true}).Phase)
-	assert.Equal(t, v1alpha1.PhaseError, failIf(plan.Rules2, condition, judge.Reading{Result: "<html>", Status: 200, NotJSON: true}).Phase)
-	assert.Equal(t, v1alpha1.PhaseError, failIf(plan.Rules2, `response.status == 200 && result == 7`, judge.Reading{Result: "7", Status: 200}).Phase)
+	assert.Equal(t, v1alpha1.PhaseSuccessful, failIf(plan.Rules3, condition, judge.Reading{Result: "<html>", Status: 503, NotJSON: true}).Phase)
+	assert.Equal(t, v1alpha1.PhaseError, failIf(plan.Rules3, condition, judge.Reading{Result: "<html>", Status: 200, NotJSON: true}).Phase)
+	assert.Equal(t, v1alpha1.PhaseError, failIf(plan.Rules3, `response.status == 200 && result == 7`, judge.Reading{Result: "7", Status: 200}).Phase)
 }

@@ -66,7 +66,7 @@ func newArgSet() *argSet {
 // declareArgs sorts the args into values and deferred ones, and names those that are neither.
 func declareArgs(args []v1alpha1.Argument, opts Options) (set *argSet, secrets []SecretArg, unresolved []string) {
 	set = newArgSet()
-	if cmp.Or(opts.Rules, LatestRules).AtLeast(Rules2) {
+	if cmp.Or(opts.Rules, LatestRules).AtLeast(Rules3) {
 		set.undeclared = map[string][]string{}
 	}
 	for _, arg := range lastOfEachName(args) {

@@ -140,7 +140,7 @@ func (c *checker) substitute() bool {
 			c.report(StageArgs, at+"provider", "%v", err)
 			return false
 		}
-		if c.plan.Rules.AtLeast(Rules2) {
+		if c.plan.Rules.AtLeast(Rules3) {
 			filled = trimNumbers(filled)
 		}
 		kind, _ := KindOf(filled.Provider) // reported in its turn, with the metric's other rules

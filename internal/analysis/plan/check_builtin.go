@@ -28,7 +28,7 @@ type Child struct {
 }
 
 func (c *metricChecker) checkBuiltIn() {
-	if c.metric.Kind.Verifies() && !c.metric.Rules.AtLeast(Rules2) {
+	if c.metric.Kind.Verifies() && !c.metric.Rules.AtLeast(Rules3) {
 		c.metric.Kind = KindPlugin
 	}
 	for name, body := range c.metric.Spec.Provider.Plugin {
@@ -45,7 +45,7 @@ func (c *metricChecker) checkBuiltIn() {
 		default:
 			if strings.HasPrefix(name, "assay/") {
 				builtIn := []string{v1alpha1.PluginApproval, v1alpha1.PluginCompare, v1alpha1.PluginWorkflow}
-				if c.metric.Rules.AtLeast(Rules2) {
+				if c.metric.Rules.AtLeast(Rules3) {
 					builtIn = append(builtIn, string(KindPods), string(KindLogs), string(KindTraffic))
 				}
 				c.refuse(c.at(field), "%s is not built in%s", name, spelling.Suggest(name, builtIn))
@@ -119,7 +119,7 @@ func (c *metricChecker) checkCompare(field string, body json.RawMessage) {
 
 // countComparisons notes how many tests share the run's chance of a wrong rollback. assay/traffic makes two.
 func (c *metricChecker) countComparisons() {
-	if !c.metric.Rules.AtLeast(Rules2) || c.metric.DryRun {
+	if !c.metric.Rules.AtLeast(Rules3) || c.metric.DryRun {
 		return
 	}
 	for _, other := range c.plan.Metrics {
@@ -131,5 +131,5 @@ func (c *metricChecker) countComparisons() {
 
 // CompareOptions returns what a comparison takes from its run.
 func (m *MetricPlan) CompareOptions() compare.Options {
-	return compare.Options{Rules1: !m.Rules.AtLeast(Rules2), SharedBy: m.Comparisons}
+	return compare.Options{Rules1: !m.Rules.AtLeast(Rules3), SharedBy: m.Comparisons}
 }

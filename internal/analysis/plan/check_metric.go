@@ -96,7 +96,7 @@ func (c *metricChecker) checkSchedule() {
 	if m.Interval, parsed = c.duration("interval", "interval", m.Spec.Interval); parsed && m.Interval < MinInterval {
 		// A metric that is measured once never waits for its interval.
 		mayMeasureOnce := m.Count == 1 || (m.Spec.Count != nil && c.args.awaits(m.Spec.Count.String()))
-		if mayMeasureOnce && m.Rules.AtLeast(Rules2) {
+		if mayMeasureOnce && m.Rules.AtLeast(Rules3) {
 			m.Interval = 0
 		} else {
 			c.refuse(c.at("interval"), "interval %s is under the limit of %s", m.Spec.Interval, MinInterval)

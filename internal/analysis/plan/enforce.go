@@ -89,7 +89,7 @@ func (c *checker) enforce(metric *MetricPlan, given []assignment) {
 
 // enforced returns no rules for a plan of 0.1.0, which had none.
 func (c *checker) enforced() []Enforcement {
-	if !c.plan.Rules.AtLeast(Rules2) {
+	if !c.plan.Rules.AtLeast(Rules3) {
 		return nil
 	}
 	return c.opts.Enforced

@@ -11,8 +11,8 @@ import (
 	"github.com/assay/assay/internal/analysis/plan/plantest"
 )
 
-// planSinceRules2 plans a spec that Rules1 refuses.
-func planSinceRules2(t *testing.T, text string) (plan.MetricPlan, []plan.Problem) {
+// planSinceRules3 plans a spec that Rules1 refuses.
+func planSinceRules3(t *testing.T, text string) (plan.MetricPlan, []plan.Problem) {
 	t.Helper()
 	_, _, err := plan.New(plantest.ParseSpec(t, text), plan.Options{Rules: plan.Rules1})
 	require.Error(t, err, text)
@@ -24,12 +24,12 @@ func planSinceRules2(t *testing.T, text string) (plan.MetricPlan, []plan.Problem
 func TestNumbersFromArgsMayBeEmptyOrPadded(t *testing.T) {
 	const numbers = `count: "{{args.n}}", failureLimit: "{{args.n}}", inconclusiveLimit: "{{args.n}}", consecutiveErrorLimit: "{{args.n}}"`
 	for _, empty := range []string{`""`, `"\n"`} {
-		m, _ := planSinceRules2(t, `{metrics: [{name: m, consecutiveSuccessLimit: "{{args.n}}", `+numbers+`}], args: [{name: "n", value: `+empty+`}]}`)
+		m, _ := planSinceRules3(t, `{metrics: [{name: m, consecutiveSuccessLimit: "{{args.n}}", `+numbers+`}], args: [{name: "n", value: `+empty+`}]}`)
 		assert.Equal(t, plan.Limits{ConsecutiveError: 4}, m.Limits)
 		assert.EqualValues(t, 1, m.Count)
 		assert.Nil(t, m.Spec.Count)
 	}
-	m, _ := planSinceRules2(t, `{metrics: [{name: m, interval: "{{args.gap}}", `+numbers+`}], args: [{name: "n", value: "2\n"}, {name: gap, value: "5s\n"}]}`)
+	m, _ := planSinceRules3(t, `{metrics: [{name: m, interval: "{{args.gap}}", `+numbers+`}], args: [{name: "n", value: "2\n"}, {name: gap, value: "5s\n"}]}`)
 	assert.Equal(t, plan.Limits{Failure: 2, Inconclusive: 2, ConsecutiveError: 2}, m.Limits)
 	assert.EqualValues(t, 2, m.Count)
 	assert.Equal(t, 5*time.Second, m.Interval)
@@ -37,7 +37,7 @@ func TestNumbersFromArgsMayBeEmptyOrPadded(t *testing.T) {
 
 func TestASingleMeasurementTakesAnyInterval(t *testing.T) {
 	for _, interval := range []string{"0s", "1ms", "-1s"} {
-		m, _ := planSinceRules2(t, `metrics: [{name: m, count: 1, interval: `+interval+`}]`)
+		m, _ := planSinceRules3(t, `metrics: [{name: m, count: 1, interval: `+interval+`}]`)
 		assert.Zero(t, m.Interval)
 		assert.EqualValues(t, 1, m.Count)
 	}
@@ -52,7 +52,7 @@ func TestASingleMeasurementTakesAnyInterval(t *testing.T) {
 func TestAnUndeclaredTagInAValueIsText(t *testing.T) {
 	const args = `args: [{name: outer, value: "{{args.note}}"}, {name: note, value: "{{args.id}} {{ args.tiket }}"}, {name: id, value: "7"},
 		{name: ticket, value: "{{args.none}}"}]`
-	m, warnings := planSinceRules2(t, `{metrics: [{name: m, provider: {web: {url: u, body: "{{args.outer}}"}}}], `+args+`}`)
+	m, warnings := planSinceRules3(t, `{metrics: [{name: m, provider: {web: {url: u, body: "{{args.outer}}"}}}], `+args+`}`)
 	assert.Equal(t, "7 {{ args.tiket }}", m.Spec.Provider.Web.Body)
 	require.Len(t, warnings, 2)
 	assert.Equal(t, plan.Problem{Stage: plan.StageWarning, Field: "args[1]",

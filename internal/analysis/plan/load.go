@@ -20,7 +20,7 @@ func (p *Plan) CheckRepeated(argsTravel bool) error {
 			plugins++
 		}
 	}
-	if size += plugins * jsonvalue.Size(p.Args); size <= maxRepeated || !p.Rules.AtLeast(Rules2) {
+	if size += plugins * jsonvalue.Size(p.Args); size <= maxRepeated || !p.Rules.AtLeast(Rules3) {
 		return nil
 	}
 	return fmt.Errorf("%sthe args that are sent with each metric take %d KiB in all, over the limit of %d KiB; "+
@@ -43,7 +43,7 @@ func (p *Plan) shareMetadata() {
 		}
 	}
 	for _, metric := range plugins {
-		if share := p.StatusBudget / 2 / len(plugins); share < maxMetadata && p.Rules.AtLeast(Rules2) {
+		if share := p.StatusBudget / 2 / len(plugins); share < maxMetadata && p.Rules.AtLeast(Rules3) {
 			metric.MetadataShare = share
 		}
 	}

@@ -25,7 +25,7 @@ type Plan struct {
 	Secrets []SecretArg         `json:"secrets,omitempty"`
 	// StatusBudget is how many bytes the status may take.
 	StatusBudget int `json:"statusBudget"`
-	// Background says that a Rollout will end the run. It is never set before Rules2.
+	// Background says that a Rollout will end the run. It is never set before Rules3.
 	Background bool `json:"background,omitempty"`
 }
 
@@ -175,7 +175,7 @@ func (p Problem) String() string {
 func New(spec v1alpha1.AnalysisRunSpec, opts Options) (Plan, []Problem, error) {
 	plan, problems := Check(spec, opts)
 	if len(problems) == 0 || problems[0].Stage == StageWarning {
-		plan.Background = opts.Background && plan.Rules.AtLeast(Rules2)
+		plan.Background = opts.Background && plan.Rules.AtLeast(Rules3)
 		return plan, problems, nil
 	}
 	prefix := SpecPrefix

@@ -111,9 +111,9 @@ func TestTheMetadataOfAllPluginsFitsTheStatus(t *testing.T) {
 		require.NoError(t, err)
 		return planned
 	}
-	assert.Equal(t, 64<<10, planOf(7, plan.Rules2).Metrics[0].MaxMetadata())
+	assert.Equal(t, 64<<10, planOf(7, plan.Rules3).Metrics[0].MaxMetadata())
 	assert.Equal(t, 64<<10, planOf(plan.MaxMetrics, plan.Rules1).Metrics[0].MaxMetadata())
-	most := planOf(plan.MaxMetrics, plan.Rules2)
+	most := planOf(plan.MaxMetrics, plan.Rules3)
 	assert.Greater(t, most.Metrics[0].MaxMetadata(), 2<<10)
 	assert.LessOrEqual(t, plan.MaxMetrics*most.Metrics[0].MaxMetadata(), most.StatusBudget/2)
 }

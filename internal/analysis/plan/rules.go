@@ -5,7 +5,7 @@ import "fmt"
 // Rules is a version of the rules. A run keeps the version that it started with until it ends, so
 // that an upgrade changes neither its verdict nor the way its history replays.
 //
-// To change a rule, make the new behaviour depend on the version: `if metric.Rules.AtLeast(Rules2)`.
+// To change a rule, make the new behaviour depend on the version: `if metric.Rules.AtLeast(Rules4)`.
 // Once a version has been released, a further change needs a new one.
 type Rules int
 
@@ -13,13 +13,13 @@ type Rules int
 const (
 	// Rules1 is release 0.1.0. It recorded no version, so a missing one means this.
 	Rules1 Rules = 1
-	// Rules2 is release 0.2.0.
-	Rules2 Rules = 2
-	// Rules3 is release 0.3.0.
+	// Rules3 is release 0.3.0. No release had a version 2.
 	Rules3 Rules = 3
+	// Rules4 is not released yet.
+	Rules4 Rules = 4
 
 	// LatestRules is what a new run gets.
-	LatestRules = Rules3
+	LatestRules = Rules4
 )
 
 // AtLeast reports whether a change that came with the given version applies.

@@ -108,7 +108,7 @@ func (r *Run) ask(m *metricRun, now time.Time) {
 	}
 	if m.Settings.VerifiedApprovals {
 		waiting.Metadata[KeyAccepts] = acceptsVerified
-	} else if m.Rules.AtLeast(plan.Rules2) {
+	} else if m.Rules.AtLeast(plan.Rules3) {
 		waiting.Metadata[KeyAccepts] = acceptsAny
 	}
 	if m.Approval.Timeout > 0 {
@@ -152,7 +152,7 @@ func (r *Run) Decide(answer Answer, now time.Time) error {
 	}
 	decided.Value, decided.Message = `"`+verb+`"`, verb+" by "+by
 	decided.Metadata = map[string]string{KeyPrompt: decided.Metadata[KeyPrompt], KeyDecidedBy: by}
-	if m.Rules.AtLeast(plan.Rules2) {
+	if m.Rules.AtLeast(plan.Rules3) {
 		decided.Metadata[KeyVerified] = strconv.FormatBool(answer.Verified)
 	}
 	if reason != "" {

@@ -19,7 +19,7 @@ func WaitsForEvidence(message string) bool { return strings.HasPrefix(message, W
 // is such a message, so that change is written at once. A new count goes out with its measurement.
 func (r *Run) showMissingEvidence() {
 	status := &r.state.Status
-	if !r.plan.Rules.AtLeast(plan.Rules2) || r.Done() {
+	if !r.plan.Rules.AtLeast(plan.Rules3) || r.Done() {
 		return
 	}
 	message := r.missingEvidence()

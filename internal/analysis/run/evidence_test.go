@@ -47,7 +47,7 @@ func TestRunningRunSaysWhatEvidenceItLacks(t *testing.T) {
 
 // The hold reads phase and message together, so the first status must already have both.
 func TestFirstStatusSaysThatEvidenceIsMissingUnlessTheRulesAreOld(t *testing.T) {
-	for rules, want := range map[plan.Rules]bool{plan.Rules1: false, plan.Rules2: true} {
+	for rules, want := range map[plan.Rules]bool{plan.Rules1: false, plan.Rules3: true} {
 		p, _, err := plan.New(plantest.ParseSpec(t, threeSuccesses+"metrics: ["+errorsMetric+"]"), plan.Options{Rules: rules})
 		require.NoError(t, err)
 		assert.Equal(t, want, run.WaitsForEvidence(run.Resume(p, v1alpha1.AnalysisRunStatus{}, epoch).Status().Message))

@@ -49,7 +49,7 @@ func (r *Run) QuickWait(task Task, schedule Schedule, now time.Time) time.Durati
 // routine reports whether a further success of the metric may be written by the worker's queue,
 // which is lost with the worker.
 func (m *metricRun) routine() bool {
-	if m.Rules.AtLeast(plan.Rules2) {
+	if m.Rules.AtLeast(plan.Rules3) {
 		return m.Interval > 0 && m.Interval <= longestRoutineInterval
 	}
 	return m.Frequent()

@@ -43,7 +43,7 @@ func (r *Run) Record(outcome Outcome, now time.Time) {
 	if op == OpStop {
 		measurement = m.afterStop(measurement)
 	}
-	if m.Rules.AtLeast(plan.Rules2) {
+	if m.Rules.AtLeast(plan.Rules3) {
 		m.Took = max(outcome.Took, time.Microsecond)
 	}
 	if outcome.Carry != nil {
@@ -126,7 +126,7 @@ func (r *Run) store(m *metricRun, measurement v1alpha1.Measurement, outcome Outc
 	}
 	if phase.Final() {
 		// The run's message should name what ended the run, and not a metric that was stopped for it.
-		m.Incidental = m.Rules.AtLeast(plan.Rules2) && m.Overdue == "" && measurement.Message == MessageTerminated
+		m.Incidental = m.Rules.AtLeast(plan.Rules3) && m.Overdue == "" && measurement.Message == MessageTerminated
 		r.conclude(m, phase, reason, now)
 	}
 	r.grow(jsonvalue.Size(measurement) + 1)

@@ -23,25 +23,23 @@ func TestStepWatchesPodsUntilItsOtherMetricsEnd(t *testing.T) {
 	)
 	for name, test := range map[string]struct {
 		args, other, answers string
-		rules                plan.Rules
 		phase                v1alpha1.Phase
 		// measured is when pods was measured, in seconds.
 		measured []float64
 	}{
-		"healthy":                  {keep, slow, "S", 0, v1alpha1.PhaseSuccessful, []float64{0, 10, 20, 30, 40}},
-		"breaks after its count":   {keep, slow, "SSSF", 0, v1alpha1.PhaseFailed, []float64{0, 10, 20, 30}},
-		"undecided at the end":     {keep, slow, "SSSSUF", 0, v1alpha1.PhaseFailed, []float64{0, 10, 20, 30, 40, 50}},
-		"an Error at the end":      {keep, slow, "SSSSES", 0, v1alpha1.PhaseSuccessful, []float64{0, 10, 20, 30, 40, 50}},
-		"past its deadline":        {keep + `, {name: assay.deadline.pods, value: 25s}`, slow, "S", 0, v1alpha1.PhaseSuccessful, []float64{0, 10, 20, 30, 40}},
-		"beside another watcher":   {keep, logs, "S", 0, v1alpha1.PhaseSuccessful, []float64{0, 10}},
-		"beside an endless metric": {keep, endless, "S", 0, v1alpha1.PhaseSuccessful, []float64{0, 10}},
-		"another waits for it":     {keep + `, {name: assay.after.other, value: pods}`, slow, "S", 0, v1alpha1.PhaseSuccessful, []float64{0, 10}},
-		"not asked to":             {"", slow, "SSF", 0, v1alpha1.PhaseSuccessful, []float64{0, 10}},
-		"under earlier rules":      {keep, slow, "SSF", plan.Rules2, v1alpha1.PhaseSuccessful, []float64{0, 10}},
+		"healthy":                  {keep, slow, "S", v1alpha1.PhaseSuccessful, []float64{0, 10, 20, 30, 40}},
+		"breaks after its count":   {keep, slow, "SSSF", v1alpha1.PhaseFailed, []float64{0, 10, 20, 30}},
+		"undecided at the end":     {keep, slow, "SSSSUF", v1alpha1.PhaseFailed, []float64{0, 10, 20, 30, 40, 50}},
+		"an Error at the end":      {keep, slow, "SSSSES", v1alpha1.PhaseSuccessful, []float64{0, 10, 20, 30, 40, 50}},
+		"past its deadline":        {keep + `, {name: assay.deadline.pods, value: 25s}`, slow, "S", v1alpha1.PhaseSuccessful, []float64{0, 10, 20, 30, 40}},
+		"beside another watcher":   {keep, logs, "S", v1alpha1.PhaseSuccessful, []float64{0, 10}},
+		"beside an endless metric": {keep, endless, "S", v1alpha1.PhaseSuccessful, []float64{0, 10}},
+		"another waits for it":     {keep + `, {name: assay.after.other, value: pods}`, slow, "S", v1alpha1.PhaseSuccessful, []float64{0, 10}},
+		"not asked to":             {"", slow, "SSF", v1alpha1.PhaseSuccessful, []float64{0, 10}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			spec := plantest.ParseSpec(t, "{args: ["+test.args+"], metrics: ["+pods+", "+test.other+"]}")
-			planned, _, err := plan.New(spec, plan.Options{Rules: test.rules})
+			planned, _, err := plan.New(spec, plan.Options{})
 			require.NoError(t, err)
 			d := newDriver(t, spec, map[string]string{"pods": test.answers, "other": "S"})
 			d.run, d.checkpoints = run.Resume(planned, v1alpha1.AnalysisRunStatus{}, epoch), true

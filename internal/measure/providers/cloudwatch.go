@@ -157,7 +157,7 @@ func cloudWatchReading(pages []*cloudwatch.GetMetricDataOutput, rules plan.Rules
 		status := fmt.Sprintf("the result of %s is not complete: %s", merged[i].ID, merged[i].StatusCode)
 		return judge.Reading{}, errors.New(strings.TrimSuffix(status+"; "+explanation, "; "))
 	}
-	if rules.AtLeast(plan.Rules2) && slices.ContainsFunc(codes, cloudWatchDataMissing.MatchString) {
+	if rules.AtLeast(plan.Rules3) && slices.ContainsFunc(codes, cloudWatchDataMissing.MatchString) {
 		return judge.Reading{}, errors.New("the reply is not complete: " + explanation)
 	}
 	reading.Value = fmt.Sprint(values)

@@ -127,7 +127,7 @@ func newRelicReading(answer *newRelicAnswer, rules plan.Rules) (reading judge.Re
 	}
 	reading.NoData = true
 	for _, row := range answer.Results {
-		if rules.AtLeast(plan.Rules2) {
+		if rules.AtLeast(plan.Rules3) {
 			reading.NoData = reading.NoData && holdsNothing(row, newRelicValues)
 		} else {
 			reading.NoData = reading.NoData && !slices.ContainsFunc(allValues(row), func(field any) bool { return field != nil })

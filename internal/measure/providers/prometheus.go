@@ -60,7 +60,7 @@ func (c *Client) fetchPrometheus(ctx context.Context, call Call) (judge.Reading,
 		return judge.Reading{}, err
 	}
 	// Thanos leaves out a store that is down, and says so only in a warning.
-	link.wholeReply = call.Rules.AtLeast(plan.Rules2) && !link.base.url.Query().Has(partialResponse)
+	link.wholeReply = call.Rules.AtLeast(plan.Rules3) && !link.base.url.Query().Has(partialResponse)
 	reading, err := link.query(ctx)
 	if link.wholeReply && link.last.status == http.StatusBadRequest && bytes.Contains(link.last.body, []byte(partialResponse)) {
 		// Google's managed Prometheus refuses a parameter that it does not know.

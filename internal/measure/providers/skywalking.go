@@ -52,7 +52,7 @@ func (c *Client) fetchSkyWalking(ctx context.Context, call Call) (judge.Reading,
 	}
 	reading, err := jsonReading(body.Data)
 	reading.NoData = holdsNothing(body.Data, allValues)
-	if call.Rules.AtLeast(plan.Rules2) {
+	if call.Rules.AtLeast(plan.Rules3) {
 		if failures := skyWalkingFailures(body.Data); len(failures) > 0 {
 			return judge.Reading{}, got.queryFailed(strings.Join(failures, "; "))
 		}

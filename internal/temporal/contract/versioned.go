@@ -13,10 +13,10 @@ import (
 // payloads of a run with newer rules have a shape on which such a worker fails its task, and
 // Temporal gives that task to another worker.
 
-// marshalFor encodes an activity's input. Under Rules2 and later it is a list of one, which
+// marshalFor encodes an activity's input. Under Rules3 and later it is a list of one, which
 // release 0.1.0 cannot decode.
 func marshalFor(rules plan.Rules, input any) ([]byte, error) {
-	if rules.AtLeast(plan.Rules2) {
+	if rules.AtLeast(plan.Rules3) {
 		return json.Marshal([1]any{input})
 	}
 	return json.Marshal(input)
@@ -72,7 +72,7 @@ type storedCheckpoint struct {
 
 // MarshalJSON keeps the checkpoint from workers that lack its rules.
 func (c Checkpoint) MarshalJSON() ([]byte, error) {
-	if c.Plan.Rules.AtLeast(plan.Rules2) {
+	if c.Plan.Rules.AtLeast(plan.Rules3) {
 		return json.Marshal(storedCheckpoint{plainCheckpoint: plainCheckpoint(c), VersionedState: &c.State})
 	}
 	return json.Marshal(plainCheckpoint(c))

@@ -23,7 +23,7 @@ func throughJSON[Released, Payload any](t *testing.T, payload Payload) (released
 }
 
 func TestTheFirstReleaseReadsOnlyThePayloadsOfItsOwnRules(t *testing.T) {
-	for rules, readable := range map[plan.Rules]bool{0: true, plan.Rules1: true, plan.Rules2: false} {
+	for rules, readable := range map[plan.Rules]bool{0: true, plan.Rules1: true, plan.Rules3: false} {
 		ref := RunRef{Namespace: "shop", Name: "cart"}
 		_, err := throughJSON[plainPreparation](t, Preparation{Run: ref, Rules: rules})
 		assert.Equal(t, readable, err == nil, "rules %d", rules)

@@ -31,7 +31,7 @@ type Failure struct {
 
 // workerTooOld is always true of release 0.1.0, which does not say what it can read.
 func (f Failure) workerTooOld(runRules plan.Rules) bool {
-	return f.Worker.Rules < max(runRules, plan.Rules2)
+	return f.Worker.Rules < max(runRules, plan.Rules3)
 }
 
 // Diagnosis describes an execution whose task keeps failing.

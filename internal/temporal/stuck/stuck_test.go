@@ -27,7 +27,7 @@ func by(rules plan.Rules, at int) Failure {
 }
 
 func TestRemedy(t *testing.T) {
-	const released, current, never = 0, plan.Rules2, -1e6
+	const released, current, never = 0, plan.Rules3, -1e6
 	keyless := func(at int) Failure {
 		failure := by(current, at)
 		failure.KeysDiffer = true
@@ -98,7 +98,7 @@ func TestFailuresThatComeFromKeysAreToldApart(t *testing.T) {
 		}, keyed.FailureConverter)
 		assert.Equal(t, test.keysDiffer, failure.KeysDiffer, name)
 		assert.Equal(t, !test.keysDiffer, failure.Message == broken.Error(), name)
-		assert.Equal(t, runs.WorkerIdentity{Process: "7@pod@", Rules: plan.Rules2, ClusterID: "kube-system/u"}, failure.Worker)
+		assert.Equal(t, runs.WorkerIdentity{Process: "7@pod@", Rules: plan.Rules3, ClusterID: "kube-system/u"}, failure.Worker)
 	}
 }
 
