@@ -88,7 +88,7 @@ func metricRow(metric run.MetricView) string {
 }
 
 func limitsCell(planned *plan.MetricPlan, result *v1alpha1.MetricResult) string {
-	if planned.Kind.Decisive() {
+	if planned.Decisive() {
 		return "" // their first decision ends them
 	}
 	cell := fmt.Sprintf("%d failed", result.Failed)

@@ -134,7 +134,7 @@ func (v *verification) measurement(result workload.Result) v1alpha1.Measurement 
 			m.Message += fmt.Sprintf(" with %s in the namespace %s", v.Release.Canary, v.call.Run.Namespace)
 		}
 		// The count of a comparison bounds its wait.
-		if limit = max(limit, v.Task.Metric.Settings.Deadline); v.call.Now.Sub(v.WaitingSince) >= limit && !v.Task.Metric.Kind.Compares() {
+		if limit = max(limit, v.Task.Metric.Settings.Deadline); v.call.Now.Sub(v.WaitingSince) >= limit && !v.Task.Metric.Compares() {
 			m.Message += fmt.Sprintf("; assay waited %s, and assay.deadline can allow longer", limit)
 			return m
 		}

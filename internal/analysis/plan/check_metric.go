@@ -151,10 +151,10 @@ func (c *metricChecker) warnOfIdleSettings() {
 	if c.uncertain {
 		return
 	}
-	if m.Count > 0 && m.Settings.MinSuccesses > m.Count && !m.Kind.Decisive() {
+	if m.Count > 0 && m.Settings.MinSuccesses > m.Count && !m.Decisive() {
 		c.warn(c.at("count"), "assay.minSuccesses (%d) is above count (%d), so the metric cannot pass", m.Settings.MinSuccesses, m.Count)
 	}
-	if m.Settings.MinSuccesses > 1 && m.Kind.Decisive() {
+	if m.Settings.MinSuccesses > 1 && m.Decisive() {
 		c.warn(c.at("provider"), "%s succeeds once, so with assay.minSuccesses (%d) it cannot pass; set that to 1 for this metric",
 			m.Kind, m.Settings.MinSuccesses)
 	}

@@ -137,5 +137,5 @@ func (c *checker) checkOrder() {
 }
 
 func (m *MetricPlan) neverSucceeds() bool {
-	return m.Interval > 0 && m.Spec.Count == nil && m.Spec.ConsecutiveSuccessLimit == nil && !m.Kind.Decisive()
+	return m.Interval > 0 && m.Spec.Count == nil && m.Spec.ConsecutiveSuccessLimit == nil && !m.Decisive()
 }

@@ -41,11 +41,11 @@ func (c *metricChecker) checkVerify(field string, body json.RawMessage) {
 		c.refuse(c.at(field), "%s: %v", m.Kind, err)
 	}
 	if m.Spec.Interval == "" && m.Spec.Count == nil {
-		if m.Interval, m.Count = verifyInterval, verifyCount; m.Kind == KindTraffic {
+		if m.Interval, m.Count = verifyInterval, verifyCount; m.Compares() {
 			m.Count = trafficCount
 		}
 	}
-	if m.Kind == KindTraffic {
+	if m.Compares() {
 		c.countComparisons()
 		if !c.uncertain && m.Count > 0 && m.Count < compare.LeastMeasurements {
 			c.warn(c.at("count"), "%s needs at least %d measurements to decide, so with count %d it ends Inconclusive", m.Kind, compare.LeastMeasurements, m.Count)

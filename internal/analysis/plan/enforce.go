@@ -114,7 +114,7 @@ func tighten(metric *MetricPlan, bound assignment) (Settings, bool) {
 // succeedsOnce reports whether one success is all the evidence that the metric can give: an
 // approval, a comparison, or a Job or a hook that does not repeat.
 func (m *MetricPlan) succeedsOnce() bool {
-	return m.Kind.Decisive() || (m.Spec.Interval == "" && !m.ReadOnly())
+	return m.Decisive() || (m.Spec.Interval == "" && !m.ReadOnly())
 }
 
 // effectiveArg returns the arg that gives a metric its value of a setting, or nil.

@@ -71,11 +71,13 @@ func (k Kind) Awaited() bool { return k == KindJob || k == KindWorkflow }
 // Asynchronous kinds never finish in the call that starts them. A plugin usually does.
 func (k Kind) Asynchronous() bool { return k.Awaited() || k == KindKayenta || k == KindApproval }
 
-// Decisive kinds end their metric with their first decided measurement, whatever the limits say.
-func (k Kind) Decisive() bool { return k.Compares() || k == KindApproval }
+// Decisive reports whether the metric ends with its first decided measurement, whatever the limits say.
+func (m *MetricPlan) Decisive() bool { return m.Compares() || m.Kind == KindApproval }
 
-// Compares reports whether the kind adds up requests until a statistical test decides.
-func (k Kind) Compares() bool { return k == KindCompare || k == KindTraffic }
+// Compares reports whether the metric adds up requests until a statistical test decides.
+func (m *MetricPlan) Compares() bool {
+	return m.Kind == KindCompare || (m.Kind == KindTraffic && !m.Rules.AtLeast(Rules4))
+}
 
 // Verifies reports whether the kind finds a release's pods and judges them with no query or condition.
 func (k Kind) Verifies() bool { return k == KindPods || k == KindLogs || k == KindTraffic }

@@ -96,7 +96,7 @@ func (m *MetricPlan) Frequent() bool { return m.Interval > 0 && m.Interval < Max
 
 // Endless reports whether only a failure or a termination ends the metric.
 func (m *MetricPlan) Endless() bool {
-	return m.Count == 0 && m.Limits.ConsecutiveSuccess == 0 && !m.Kind.Decisive()
+	return m.Count == 0 && m.Limits.ConsecutiveSuccess == 0 && !m.Decisive()
 }
 
 // Measured says how many measurements there are, and out of how many unless the metric has no count or is past it.
@@ -112,7 +112,7 @@ func (m *MetricPlan) Judged() bool {
 	if m.Kind == KindJob {
 		return m.Settings.JobResult
 	}
-	return m.Kind != KindKayenta && m.Kind != KindPlugin && !m.Kind.Decisive() && !m.Kind.Verifies()
+	return m.Kind != KindKayenta && m.Kind != KindPlugin && !m.Decisive() && !m.Kind.Verifies()
 }
 
 // Options is what planning needs from outside the spec.

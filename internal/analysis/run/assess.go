@@ -17,7 +17,7 @@ func (m *metricRun) assess() (phase v1alpha1.Phase, reason string) {
 		return v1alpha1.PhaseRunning, ""
 	case result.ConsecutiveError > limits.ConsecutiveError:
 		return v1alpha1.PhaseError, exceeds("consecutiveErrors", result.ConsecutiveError, "consecutiveErrorLimit", limits.ConsecutiveError)
-	case m.Kind.Decisive() && last != nil && last.Phase != v1alpha1.PhaseError && !Undecided(last):
+	case m.Decisive() && last != nil && last.Phase != v1alpha1.PhaseError && !Undecided(last):
 		return m.decidedBy(last.Phase)
 	case result.Inconclusive > limits.Inconclusive:
 		return v1alpha1.PhaseInconclusive, exceeds("inconclusive", result.Inconclusive, "inconclusiveLimit", limits.Inconclusive)
@@ -29,7 +29,7 @@ func (m *metricRun) assess() (phase v1alpha1.Phase, reason string) {
 		return v1alpha1.PhaseSuccessful, ""
 	case m.Count == 0 || result.Count < m.Count || m.watchesPastCount():
 		return v1alpha1.PhaseRunning, ""
-	case m.Kind.Decisive():
+	case m.Decisive():
 		return v1alpha1.PhaseInconclusive, fmt.Sprintf("count (%d) being reached undecided", m.Count)
 	case streakMet || limits.ConsecutiveSuccess == 0:
 		return m.succeed()
@@ -50,7 +50,7 @@ func (m *metricRun) decidedBy(phase v1alpha1.Phase) (v1alpha1.Phase, string) {
 	switch {
 	case phase == v1alpha1.PhaseSuccessful:
 		return m.succeed()
-	case m.Kind.Compares():
+	case m.Compares():
 		return phase, "the comparison with its baseline"
 	case phase == v1alpha1.PhaseFailed:
 		return phase, "a rejection"
@@ -71,7 +71,7 @@ func (m *metricRun) succeed() (v1alpha1.Phase, string) {
 // Successful, unless its template asked for more than that.
 func (m *metricRun) assessAtEnd() (v1alpha1.Phase, string) {
 	waitedOnly := m.Waits > 0 && m.counters().Count == 0
-	if m.Kind.Decisive() || waitedOnly || m.Delay != "" || (len(m.after) > 0 && m.result() == nil) {
+	if m.Decisive() || waitedOnly || m.Delay != "" || (len(m.after) > 0 && m.result() == nil) {
 		return v1alpha1.PhaseInconclusive, "the run ending while it waited for " + m.awaiting()
 	}
 	return m.succeed()

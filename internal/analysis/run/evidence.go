@@ -48,7 +48,7 @@ func (r *Run) missingEvidence() string {
 func (m *metricRun) missingEvidence() string {
 	successful, demanded := m.counters().Successful, m.Settings.MinSuccesses
 	switch {
-	case m.DryRun || (!m.Kind.MustDecide() && demanded == 0):
+	case m.DryRun || (!m.Decisive() && demanded == 0):
 		return ""
 	case m.spoilsRun():
 		// The run may take a moment to end. The hold must not lift before its verdict.
@@ -57,7 +57,7 @@ func (m *metricRun) missingEvidence() string {
 		return ""
 	case m.Kind == plan.KindApproval:
 		return "needs an approval"
-	case m.Kind.MustDecide():
+	case m.Decisive():
 		return "has no verdict yet"
 	case successful < demanded:
 		return fmt.Sprintf("has %d of %d successful measurements (assay.minSuccesses)", successful, demanded)

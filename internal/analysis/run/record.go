@@ -173,7 +173,7 @@ func (r *Run) count(m *metricRun, measurement *v1alpha1.Measurement, outcome Out
 	}
 	result.Count++
 	switch {
-	case m.Kind.Compares() && Undecided(measurement):
+	case m.Compares() && Undecided(measurement):
 	case measurement.Phase == v1alpha1.PhaseSuccessful:
 		result.Successful++
 		result.ConsecutiveSuccess++
@@ -188,7 +188,7 @@ func (r *Run) count(m *metricRun, measurement *v1alpha1.Measurement, outcome Out
 
 // waited reports whether assay.noData kept the measurement from counting.
 func (m *metricRun) waited(measurement *v1alpha1.Measurement) bool {
-	return !m.Kind.Compares() && Undecided(measurement)
+	return !m.Compares() && Undecided(measurement)
 }
 
 // remember notes a finished measurement, and its result as text, in the metric's memory.

@@ -17,7 +17,7 @@ func (r *Run) onlyWatches(m *metricRun) bool {
 // watchesPastCount reports whether assay.keepWatching keeps a metric open that has passed its count.
 // Otherwise a canary could break unseen while a slower metric holds the step.
 func (m *metricRun) watchesPastCount() bool {
-	keeps := m.Settings.KeepWatching && m.Kind.Verifies() && !m.Kind.Decisive() && m.Interval > 0
+	keeps := m.Settings.KeepWatching && m.Kind.Verifies() && !m.Decisive() && m.Interval > 0
 	// A metric that others wait for must end, and a streak is an end that the template chose.
 	if !keeps || m.followed || m.Limits.ConsecutiveSuccess > 0 {
 		return false

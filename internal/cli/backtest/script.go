@@ -44,7 +44,7 @@ func newScript(run *v1alpha1.AnalysisRun, cfg config.Config) (*script, error) {
 		s.warnings = append(s.warnings, problem.String())
 	}
 	for _, metric := range whole.Metrics {
-		if metric.Kind != plan.KindPrometheus && !metric.Kind.Compares() {
+		if metric.Kind != plan.KindPrometheus && metric.Kind != plan.KindCompare && metric.Kind != plan.KindTraffic {
 			s.leftOut = append(s.leftOut, LeftOut{Metric: metric.Name(), Provider: metric.Kind, DryRun: metric.DryRun})
 			continue
 		}

@@ -90,7 +90,7 @@ func (l *linter) checkCanFail(at place, m *plan.MetricPlan) {
 		}
 		return
 	}
-	if m.Kind.Decisive() || m.Limits.ConsecutiveSuccess > 0 || m.Count == 0 ||
+	if m.Decisive() || m.Limits.ConsecutiveSuccess > 0 || m.Count == 0 ||
 		slices.ContainsFunc([]*intstr.IntOrString{spec.Count, spec.ConsecutiveSuccessLimit}, awaitsArg) ||
 		l.unreadNamed(at, "count") || l.unreadNamed(at, "interval") || spec.Interval == "" && spec.Count != nil && spec.Count.IntValue() > 1 {
 		return

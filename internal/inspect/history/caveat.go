@@ -29,7 +29,7 @@ func caveatOf(metric *Metric, runPhase v1alpha1.Phase) Caveat {
 		return NotMeasured
 	case last != nil && last.Interrupted() && (metric.Count == 1 || metric.Plan.Count > 0):
 		return CutShort
-	case metric.Plan.Kind.Decisive(), streak > 0 && metric.ConsecutiveSuccess >= streak:
+	case metric.Plan.Decisive(), streak > 0 && metric.ConsecutiveSuccess >= streak:
 		return ""
 	case streak > 0, metric.Count < metric.Plan.Count:
 		return CutShort

@@ -151,7 +151,7 @@ func Limits(metric *history.Metric) string {
 			parts = append(parts, fmt.Sprintf(format, values...))
 		}
 	}
-	counts := planned.Kind != "" && !planned.Kind.Decisive()
+	counts := planned.Kind != "" && !planned.Decisive()
 	add(counts && limits.Failure >= 0, "%d failed (max %d)", metric.Failed, limits.Failure)
 	add(counts && limits.Failure < 0 && metric.Failed > 0, "%d failed", metric.Failed)
 	if limit := planned.Settings.ConsecutiveFailureLimit; counts && limit != nil {
