@@ -4,7 +4,7 @@ package config
 
 import "time"
 
-// Config is the validated configuration of any assay command. docs/configuration.md lists each key.
+// Config is the validated configuration of any assay command. docs/reference/configuration.md lists each key.
 type Config struct {
 	Kubeconfig    string  `mapstructure:"kubeconfig"`
 	Context       string  `mapstructure:"context"`

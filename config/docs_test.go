@@ -9,7 +9,7 @@ import (
 )
 
 func TestEveryKeyIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../docs/configuration.md")
+	page, err := os.ReadFile("../docs/reference/configuration.md")
 	require.NoError(t, err)
 	for _, o := range options {
 		assert.Contains(t, string(page), "`"+o.key+"`")

@@ -1,4 +1,4 @@
-# A background comparison that finishes before the canary gets all traffic. docs/compare.md explains it.
+# A background comparison that finishes before the canary gets all traffic. docs/tasks/compare.md explains it.
 apiVersion: argoproj.io/v1alpha1
 kind: AnalysisTemplate
 metadata:

@@ -11,6 +11,7 @@ metadata:
   name: assay-jobs
   namespace: analysis
 rules:
+  # A starter needs only list, patch and delete on Jobs. The rest is for workers.
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [create, get, list, watch, patch, delete]

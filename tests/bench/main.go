@@ -1,5 +1,5 @@
-// Command bench measures assay beside the released Argo Rollouts and prints the table of
-// docs/performance.md. Each trial gets a fresh lab cluster, so it needs root and an idle machine.
+// Command bench measures assay beside the released Argo Rollouts, for the figures of
+// docs/how-it-works/performance.md. Each trial gets a fresh lab cluster, so it needs root and an idle machine.
 package main
 
 import (

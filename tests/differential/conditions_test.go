@@ -96,7 +96,7 @@ func TestConditionsAreJudgedAsInArgo(t *testing.T) {
 	assert.Positive(t, rules1Greens, "the generator must find the faults of untyped conditions")
 }
 
-// isStatedDifference lists the rows of "Differences from Argo Rollouts" in docs/analysis.md that can
+// isStatedDifference lists the rows of "Differences from Argo Rollouts" in docs/reference/templates.md that can
 // arise here. The generator avoids the others: it gives default and isNil only the whole result,
 // gives isNaN and isInf no integer, and does not read CloudWatch's StatusCode.
 func isStatedDifference(got v1alpha1.Measurement, argo answer) bool {

@@ -151,7 +151,9 @@ func TestReleasesAreAnnouncedOnceAndAudited(t *testing.T) {
 	w.install(w.admin().must("assay", append([]string{"admission", "hold"}, w.flags...)...))
 	w.guard("assay")
 	// Argo's webhook service sends the template's message as the body.
-	w.apply("%s  service.webhook.inbox: 'url: %s/argo'", documented(t, "notifications.md", "assay-not-passed"), in.url)
+	argosTemplates, err := os.ReadFile("../../examples/notifications/argo.yaml")
+	require.NoError(t, err)
+	w.apply("%s  service.webhook.inbox: 'url: %s/argo'", argosTemplates, in.url)
 	argoMetrics := testenv.FreePort(t)
 	testenv.Argo(t, w.namespace, "--analysis-threads=0", "--self-service-notification-enabled", "--metricsPort", strconv.Itoa(argoMetrics))
 	w.apply(`{apiVersion: argoproj.io/v1alpha1, kind: AnalysisTemplate, metadata: {name: sign-off}, spec: {metrics: [%s]}}
@@ -229,10 +231,10 @@ func TestReleasesAreAnnouncedOnceAndAudited(t *testing.T) {
 	checkArgosSeries(w, "127.0.0.1:"+strconv.Itoa(argoMetrics), starters, len(want))
 }
 
-// checkArgosSeries holds what platform.md says about Argo's dashboards against a real Prometheus.
+// checkArgosSeries holds what docs/tasks/operate.md says about Argo's dashboards against a real Prometheus.
 func checkArgosSeries(w team, argo string, starters []*testenv.Daemon, runs int) {
 	targets := fmt.Sprintf("static_configs: [{targets: [%q, %q]}]", starters[0].MetricsURL[len("http://"):], starters[1].MetricsURL[len("http://"):])
-	remedy := strings.ReplaceAll(documented(w.T, "platform.md", "metric_relabel_configs"), "\n", "\n  ")
+	remedy := strings.ReplaceAll(documented(w.T, "tasks/operate.md", "metric_relabel_configs"), "\n", "\n  ")
 	address := testenv.FreeAddress(w)
 	testenv.Start(w, testenv.Need(w, "prometheus"), "--storage.tsdb.path", w.TempDir(), "--web.listen-address", address, "--config.file", w.file(fmt.Sprintf(`
 global: {scrape_interval: 2s}

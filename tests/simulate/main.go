@@ -1,5 +1,5 @@
 // Simulate plays seeded rollouts through the statistics of assay/compare and three common
-// alternatives. It prints the tables of docs/compare-method.md, and fails if a target is missed.
+// alternatives. It prints the figures for docs/how-it-works/compare-method.md, and fails if a target is missed.
 package main
 
 import (

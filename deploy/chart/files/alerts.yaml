@@ -1,5 +1,5 @@
 # Prometheus rules for pods that are scraped as job="assay", with honor_labels. The chart puts its own job name in.
-# docs/operations.md has the runbook of each alert.
+# docs/tasks/operate.md has the runbook of each alert.
 groups:
 - name: assay
   rules:

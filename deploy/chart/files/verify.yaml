@@ -1,5 +1,5 @@
 # The templates that verify a release with no query written. The chart installs each part alone,
-# as assay-pods, assay-logs and assay-traffic, and all together as assay-verify. docs/verify.md
+# as assay-pods, assay-logs and assay-traffic, and all together as assay-verify. docs/tasks/verify.md
 # explains the args. Their prefix keeps them apart from those of other templates in the same analysis.
 
 args:

@@ -1,6 +1,6 @@
 // Package compare judges a canary against its baseline: it turns readings of raw counters or
 // histograms into increases, weighs those with a test that may be looked at any number of times, and
-// words the result. It does no I/O and reads no clock. docs/compare-method.md derives the method.
+// words the result. It does no I/O and reads no clock. docs/how-it-works/compare-method.md derives the method.
 package compare
 
 import (

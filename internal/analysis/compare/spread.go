@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/gonum/mathext"
 )
 
-// These were tuned by simulation; docs/compare-method.md gives the figures.
+// These were tuned by simulation; docs/how-it-works/compare-method.md gives the figures.
 const (
 	// With fewer than leastFreedom degrees of freedom the pods show too little of their spread, so at
 	// least the default is assumed. Latencies differ less between pods than bad shares do.

@@ -2,7 +2,7 @@ package plan
 
 import "time"
 
-// The stated limits. docs/analysis.md lists them for users.
+// The stated limits. docs/reference/templates.md lists them for users.
 const (
 	MaxMetrics  = 200
 	MinInterval = 100 * time.Millisecond

@@ -21,7 +21,7 @@ const (
 	Warning Severity = "warning"
 )
 
-// The rules, as docs/lint.md lists them.
+// The rules, as docs/tasks/check-a-template.md lists them.
 const (
 	ruleManifest       = "manifest"
 	ruleSpec           = "spec"

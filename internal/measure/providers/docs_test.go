@@ -14,7 +14,7 @@ import (
 )
 
 func TestTheManualHasAValidExampleOfEachProvider(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/providers.md")
+	manual, err := os.ReadFile("../../../docs/reference/providers.md")
 	require.NoError(t, err)
 	for kind := range backends {
 		example := regexp.MustCompile("(?s)\n## " + string(kind) + "\n\n```yaml\n(.*?)```").FindSubmatch(manual)

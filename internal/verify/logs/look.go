@@ -13,7 +13,7 @@ import (
 	"github.com/assay/assay/internal/verify/workload"
 )
 
-// The bounds of one measurement. docs/verify.md lists them for users.
+// The bounds of one measurement. docs/tasks/verify.md lists them for users.
 const (
 	mostContainers = 150 // of each side
 	mostKinds      = 200
