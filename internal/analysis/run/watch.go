@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/analysis/plan"
 )
 
 // onlyWatches reports whether a metric has the evidence that it demands, and goes on only until its
