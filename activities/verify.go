@@ -25,10 +25,11 @@ func (x *access) verify(ctx context.Context, attempt *measure.Attempt) (v1alpha1
 	reader := workloads.Reader{Cluster: x.cluster, Namespace: run.Namespace, Rollout: run.Rollout}
 	if x.live != nil {
 		reader.CanaryHash = x.live.Labels[v1alpha1.LabelPodTemplateHash]
+		reader.Experiment = workloads.ExperimentOf(x.live)
 		settings := &attempt.Task.Metric.Settings
 		settings.HideLogLines = settings.HideLogLines || x.liveMetric.Settings.HideLogLines
 	}
-	return attempt.Verify(ctx, clusterWorkloads{reader, x})
+	return attempt.Verify(ctx, measure.Sources{Workloads: clusterWorkloads{reader, x}})
 }
 
 // clusterWorkloads tells a failure of the API server from one of the template or of a node.
@@ -50,11 +51,19 @@ func (c clusterWorkloads) Release(ctx context.Context) (workload.Release, error)
 	switch {
 	case err == nil:
 		return release, nil
-	case errors.Is(err, workloads.ErrNoRollout) || errors.Is(err, workloads.ErrNoCanary):
+	case errors.Is(err, workloads.ErrNoRollout) || errors.Is(err, workloads.ErrNoCanary) || errors.Is(err, workloads.ErrNoSides):
 		return release, c.fatal(err)
 	default:
 		return release, c.x.blame(err)
 	}
+}
+
+func (c clusterWorkloads) Weight(ctx context.Context) (float64, error) {
+	weight, err := c.Reader.Weight(ctx)
+	if err != nil {
+		return 0, c.x.blame(err)
+	}
+	return weight, nil
 }
 
 func (c clusterWorkloads) Pods(ctx context.Context, selector string) ([]corev1.Pod, error) {

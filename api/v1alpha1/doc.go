@@ -16,6 +16,7 @@ var (
 	AnalysisRuns             = GroupVersion.WithResource("analysisruns")
 	AnalysisTemplates        = GroupVersion.WithResource("analysistemplates")
 	ClusterAnalysisTemplates = GroupVersion.WithResource("clusteranalysistemplates")
+	Experiments              = GroupVersion.WithResource("experiments")
 	Rollouts                 = GroupVersion.WithResource("rollouts")
 )
 

@@ -3,30 +3,26 @@ package measure
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
+	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/verify/pods"
+	"github.com/assay/assay/internal/analysis/verifyspec"
+	"github.com/assay/assay/internal/measure/providers"
+	"github.com/assay/assay/internal/verify"
 	"github.com/assay/assay/internal/verify/workload"
 )
 
-// Workloads reads a release's pods, in the run's own namespace. An error is an OwnFault if the
-// API server did not answer.
-type Workloads interface {
-	// Release finds the pods from the run's Rollout.
-	Release(ctx context.Context) (workload.Release, error)
-	Pods(ctx context.Context, selector string) ([]corev1.Pod, error)
-	OpenLog(ctx context.Context, pod string, options *corev1.PodLogOptions) (io.ReadCloser, error)
-	LogEnd(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error)
-	LearnSecrets(ctx context.Context, pod *corev1.Pod, scrubber *judge.Scrubber) error
+// Sources are what verification reads. One that is nil is read from the cluster or from Prometheus, so
+// only a simulation sets more than Workloads.
+type Sources struct {
+	Workloads Workloads
 }
 
 // How long a metric waits for something to judge, unless its assay.deadline allows longer.
@@ -36,112 +32,179 @@ const (
 	selectorWait = time.Minute
 )
 
-// roomForRelease is the part of a metric's memory that is kept for what all the kinds carry.
-const roomForRelease = 2 << 10
+// spareMemory is the part of a metric's memory that is kept for its release, and for small watchers to grow into.
+const spareMemory = 4 << 10
 
 // verifyState is what a verifying metric carries from one measurement to the next.
 type verifyState struct {
-	Release      workload.Release `json:"release"`
-	WaitingSince time.Time        `json:"waitingSince,omitzero"`
-	Pods         *pods.State      `json:"pods,omitempty"`
-	Logs         json.RawMessage  `json:"logs,omitempty"`
-	Traffic      *trafficState    `json:"traffic,omitempty"`
+	Release  workload.Release `json:"target"`
+	Progress verify.Progress  `json:"progress"`
+	// Memories holds each watcher, under its first signal.
+	Memories map[verifyspec.Signal]json.RawMessage `json:"memories"`
 }
 
 // verification is one measurement of assay/pods, assay/logs or assay/traffic.
 type verification struct {
 	*Attempt
-	verifyState
-	workloads      Workloads
-	canary, stable []corev1.Pod
+	Sources
+	state verifyState
+	look  verify.Look
 }
 
-// Verify takes a measurement of a kind that verifies a release.
-func (a *Attempt) Verify(ctx context.Context, workloads Workloads) (v1alpha1.Measurement, error) {
-	v, metric := &verification{Attempt: a, workloads: workloads}, a.Task.Metric
-	if len(a.Task.Carry) > 0 {
-		if err := json.Unmarshal(a.Task.Carry, &v.verifyState); err != nil {
-			return v1alpha1.Measurement{}, fmt.Errorf("%s: reading the state of the last measurement: %w", metric.Kind, err)
-		}
-	}
-	look := map[plan.Kind]func(context.Context, []byte) (workload.Result, error){
-		plan.KindPods: v.lookAtPods, plan.KindLogs: v.lookAtLogs, plan.KindTraffic: v.lookAtTraffic,
-	}[metric.Kind]
-	result, err := look(ctx, metric.Spec.Provider.Plugin[string(metric.Kind)])
+// watch is what a metric's body asks for.
+type watch struct {
+	verifyspec.Common
+	watchers []verify.Watcher
+	// namedPods says that patterns name the pods, so no cluster is asked.
+	namedPods bool
+}
+
+// Verify takes one look at a release: it finds the pods, lets each watcher read and judge, and records the one verdict.
+func (a *Attempt) Verify(ctx context.Context, sources Sources) (v1alpha1.Measurement, error) {
+	v := &verification{Attempt: a, Sources: sources}
+	measurement, err := v.measure(ctx)
 	if err != nil {
-		return v1alpha1.Measurement{}, fmt.Errorf("%s: %w", metric.Kind, err)
+		return v1alpha1.Measurement{}, fmt.Errorf("%s: %w", a.Task.Metric.Kind, err)
 	}
-	measurement := v.measurement(result)
-	if a.carry, err = json.Marshal(v.verifyState); err == nil && len(a.carry) > metric.MemoryBudget {
-		err = fmt.Errorf("%s: remembering %d pods takes %d KiB, where this metric has %d KiB; select fewer pods, or give the run fewer metrics",
-			metric.Kind, len(v.canary)+len(v.stable), len(a.carry)>>10, metric.MemoryBudget>>10)
-	}
-	return measurement, err
+	return measurement, nil
 }
 
-// findRelease settles which pods the metric is about, at its first measurement.
-func (v *verification) findRelease(ctx context.Context, selectors workload.Selectors) (err error) {
-	if v.Release == (workload.Release{}) {
-		if v.Release.Selectors = selectors; selectors.Canary == "" {
-			v.Release, err = v.workloads.Release(ctx)
+func (v *verification) measure(ctx context.Context) (v1alpha1.Measurement, error) {
+	metric := v.Task.Metric
+	if err := v.recall(); err != nil {
+		return v1alpha1.Measurement{}, err
+	}
+	parse := map[plan.Kind]func([]byte) (watch, error){plan.KindPods: v.watchPods, plan.KindLogs: v.watchLogs, plan.KindTraffic: v.watchTraffic}
+	asked, err := parse[metric.Kind](metric.Spec.Provider.Plugin[string(metric.Kind)])
+	if err != nil {
+		return v1alpha1.Measurement{}, err
+	}
+	v.look = verify.Look{Now: v.call.Now, RunStartedAt: v.Task.RunStartedAt, Watch: v.terms().Watch(), Namespace: v.call.Run.Namespace, Signals: asked.Signals}
+	if !asked.namedPods {
+		if err := v.findPods(ctx, asked.Selectors); err != nil {
+			return v1alpha1.Measurement{}, err
 		}
 	}
-	v.resultMetadata = map[string]string{workload.KeyCanary: v.Release.Canary, workload.KeyStable: v.Release.Stable}
-	maps.DeleteFunc(v.resultMetadata, func(_, selector string) bool { return selector == "" })
-	return err
+	var reports []verify.Report
+	for _, watcher := range asked.watchers {
+		more, err := v.consult(ctx, watcher)
+		if err != nil {
+			return v1alpha1.Measurement{}, err
+		}
+		// A red must not wait for a slow source.
+		if reports = append(reports, more...); slices.ContainsFunc(more, func(r verify.Report) bool { return r.Outcome == verify.Harm }) {
+			break
+		}
+	}
+	return v.record(reports, asked)
 }
 
-func (v *verification) findPods(ctx context.Context, selectors workload.Selectors) (err error) {
-	if err := v.findRelease(ctx, selectors); err != nil {
-		return err
-	}
-	if v.canary, err = v.workloads.Pods(ctx, v.Release.Canary); err != nil {
-		return err
-	}
-	if v.stable, err = v.workloads.Pods(ctx, v.Release.Stable); err != nil {
-		return err
-	}
-	for i := range v.stable {
-		if name := v.stable[i].Name; v.canaryPod(name) != nil {
-			return Fatal(fmt.Sprintf("%s: canary and stable both select pod %s, so the canary would be compared with itself", v.Task.Metric.Kind, name))
+func (v *verification) recall() error {
+	if len(v.Task.Carry) > 0 {
+		if err := json.Unmarshal(v.Task.Carry, &v.state); err != nil {
+			return fmt.Errorf("reading the state of the last measurement: %w", err)
 		}
+	}
+	if v.state.Memories == nil {
+		// A run that goes on without its state may have counted passes. The watch must not end sooner for that.
+		v.state.Memories, v.state.Progress.Passed = map[verifyspec.Signal]json.RawMessage{}, max(v.Task.Number-1, 0)
 	}
 	return nil
 }
 
-func (v *verification) canaryPod(name string) *corev1.Pod {
-	if i := slices.IndexFunc(v.canary, func(pod corev1.Pod) bool { return pod.Name == name }); i >= 0 {
-		return &v.canary[i]
+// consult lets a watcher look, unless all its signals are off, and keeps its memory.
+func (v *verification) consult(ctx context.Context, watcher verify.Watcher) ([]verify.Report, error) {
+	signals := watcher.Signals()
+	off := slices.DeleteFunc(slices.Clone(signals), func(s verifyspec.Signal) bool { return !v.look.Signals.Off(s) })
+	skipped := verify.Same(off, verify.Skipped, "turned off")
+	if len(off) == len(signals) {
+		return skipped, nil
 	}
-	return nil
+	key := signals[0]
+	if memory := v.state.Memories[key]; memory != nil {
+		if err := json.Unmarshal(memory, watcher); err != nil {
+			return nil, fmt.Errorf("reading the state of the last measurement: %w", err)
+		}
+	}
+	v.look.Budget = v.Task.Metric.MemoryBudget - spareMemory
+	for other, memory := range v.state.Memories {
+		if other != key {
+			v.look.Budget -= len(memory)
+		}
+	}
+	reports, err := watcher.Look(ctx, &v.look)
+	switch {
+	case err == nil:
+		if v.state.Memories[key], err = json.Marshal(watcher); err != nil {
+			return nil, fmt.Errorf("storing the state of the measurement: %w", err)
+		}
+	case endsLook(err):
+		return nil, err
+	default:
+		reports = verify.Same(signals, verify.Unreadable, err.Error())
+	}
+	return append(slices.DeleteFunc(reports, func(r verify.Report) bool { return slices.Contains(off, r.Signal) }), skipped...), nil
 }
 
-func (v *verification) measurement(result workload.Result) v1alpha1.Measurement {
-	m := v1alpha1.Measurement{Phase: v1alpha1.PhaseInconclusive, Value: judge.FormatFloat(result.Value), Message: result.Message, Metadata: result.Metadata}
-	if result.Verdict != workload.Waiting || v.WaitingSince.IsZero() {
-		v.WaitingSince = v.call.Now
+// endsLook reports whether an error is the engine's to handle, rather than a source that did not answer.
+func endsLook(err error) bool {
+	_, ownFault := errors.AsType[*OwnFault](err)
+	_, fatal := errors.AsType[Fatal](err)
+	throttle, throttled := errors.AsType[*providers.RetryAfterError](err)
+	return ownFault || fatal || (throttled && throttle.Paced)
+}
+
+func (v *verification) terms() verify.Terms {
+	metric := v.Task.Metric
+	return verify.Terms{
+		Passes: int(metric.Passes()), Interval: metric.Interval, Patience: max(longestWait, metric.Settings.Deadline),
+		LastLook: metric.MostLooks > 0 && v.Task.Number >= int(metric.MostLooks),
 	}
-	switch result.Verdict {
-	case workload.Healthy:
+}
+
+func (v *verification) record(reports []verify.Report, asked watch) (m v1alpha1.Measurement, err error) {
+	metric, terms := v.Task.Metric, v.terms()
+	if len(v.look.Canary) == 0 && v.state.Release.Name == "" && !asked.namedPods {
+		terms.Patience = max(selectorWait, metric.Settings.Deadline)
+		reports = verify.Same(asked.watchers[0].Signals(), verify.Starting,
+			fmt.Sprintf("there are no canary pods with %s in the namespace %s", v.state.Release.Canary, v.look.Namespace))
+	}
+	if m.Metadata, err = verify.Metadata(reports); err != nil {
+		return m, err
+	}
+	verdict, message := v.state.Progress.Decide(reports, terms, v.call.Now)
+	m.Value, m.Message = judge.FormatFloat(valueOf(metric.Kind, reports)), strings.TrimSpace(message)
+	switch verdict {
+	case verify.Wait:
+		m.Phase, m.Metadata[plan.KeyUndecided] = v1alpha1.PhaseInconclusive, "true"
+	case verify.Pass:
 		m.Phase = v1alpha1.PhaseSuccessful
-	case workload.Unhealthy:
+	case verify.Skip:
+		m.Phase, m.Metadata["assay/skipped"] = v1alpha1.PhaseSuccessful, "true"
+	case verify.Ask:
+		m.Phase = v1alpha1.PhaseInconclusive
+	case verify.Fail:
 		m.Phase = v1alpha1.PhaseFailed
-	case workload.Unknown:
-	case workload.Waiting:
-		limit := longestWait
-		if len(v.canary) == 0 && v.Release.Rollout == "" && v.Task.Metric.Kind != plan.KindTraffic {
-			limit = selectorWait
-			m.Message += fmt.Sprintf(" with %s in the namespace %s", v.Release.Canary, v.call.Run.Namespace)
-		}
-		// The count of a comparison bounds its wait.
-		if limit = max(limit, v.Task.Metric.Settings.Deadline); v.call.Now.Sub(v.WaitingSince) >= limit && !v.Task.Metric.Compares() {
-			m.Message += fmt.Sprintf("; assay waited %s, and assay.deadline can allow longer", limit)
-			return m
-		}
-		m.Metadata = maps.Collect(maps.All(m.Metadata))
-		m.Metadata[plan.KeyUndecided] = "true"
-		return m
 	}
-	v.WaitingSince = time.Time{}
-	return m
+	v.resultMetadata = map[string]string{verify.KeyCanary: v.state.Release.Canary, verify.KeyStable: v.state.Release.Stable}
+	maps.DeleteFunc(v.resultMetadata, func(_, selector string) bool { return selector == "" })
+	if v.carry, err = json.Marshal(v.state); err == nil && len(v.carry) > metric.MemoryBudget {
+		err = fmt.Errorf("remembering %d pods takes %d KiB, where this metric has %d KiB; select fewer pods, or give the run fewer metrics",
+			len(v.look.Canary)+len(v.look.Stable), len(v.carry)>>10, metric.MemoryBudget>>10)
+	}
+	return m, err
+}
+
+// valueOf is one number, since the dashboards of Argo and Kargo cannot show an object: for traffic the
+// canary's share of server errors, and else how many findings count against it.
+func valueOf(kind plan.Kind, reports []verify.Report) (value float64) {
+	for _, report := range reports {
+		switch {
+		case kind != plan.KindTraffic:
+			value += float64(len(report.Findings))
+		case report.Signal == verifyspec.Errors && report.Sides != nil:
+			value = report.Sides.Canary
+		}
+	}
+	return value
 }

@@ -1,45 +1,38 @@
 package measure
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"strings"
-	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/assay/assay/internal/analysis/judge"
-	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/text/plaintext"
+	"github.com/assay/assay/internal/verify"
 	"github.com/assay/assay/internal/verify/logs"
 	"github.com/assay/assay/internal/verify/pods"
 	"github.com/assay/assay/internal/verify/workload"
 )
 
-const (
-	// logReaders is how many logs one measurement reads at a time.
-	logReaders = 8
-	// logTimeout bounds the reading of one container, so that a silent node cannot hold up a verdict.
-	logTimeout = 20 * time.Second
-)
+func (v *verification) watchPods(text []byte) (watch, error) {
+	body, err := verifyspec.ParsePods(text)
+	return watch{Common: body.Common, watchers: []verify.Watcher{&podsWatcher{v: v, body: body}}}, err
+}
 
-func (v *verification) lookAtPods(ctx context.Context, text []byte) (workload.Result, error) {
-	body, err := pods.Parse(text)
-	if err == nil {
-		err = v.findPods(ctx, body.Selectors)
-	}
-	if err != nil {
-		return workload.Result{}, err
-	}
-	v.Pods = cmp.Or(v.Pods, &pods.State{})
-	look := v.Pods.Look(body, pods.Snapshot{Canary: v.canary, Stable: v.stable, Now: v.call.Now, RunStartedAt: v.Task.RunStartedAt})
+type podsWatcher struct {
+	pods.State
+	v    *verification
+	body verifyspec.Pods
+}
+
+func (*podsWatcher) Signals() []verifyspec.Signal { return []verifyspec.Signal{verifyspec.Crashes} }
+
+func (w *podsWatcher) Look(ctx context.Context, l *verify.Look) ([]verify.Report, error) {
+	v, look := w.v, w.State.Look(w.body, pods.Snapshot{Canary: l.Canary, Stable: l.Stable, Now: l.Now, RunStartedAt: l.RunStartedAt})
 	result := look.Result
 	if pod := v.canaryPod(look.Culprit.Pod); pod != nil && look.Culprit.Exited() {
 		lines, err := v.lastLines(ctx, pod, look.Culprit.Container)
@@ -53,7 +46,7 @@ func (v *verification) lookAtPods(ctx context.Context, text []byte) (workload.Re
 			result.Metadata[workload.KeyLog] = strings.Join(lines, "\n")
 		}
 	}
-	return result, nil
+	return reportOf(verifyspec.Crashes, result), nil
 }
 
 // lastLines returns the scrubbed end of what a container wrote before it exited.
@@ -65,7 +58,7 @@ func (v *verification) lastLines(ctx context.Context, pod *corev1.Pod, container
 	for _, status := range workload.Containers(pod, nil) {
 		restarted = restarted || (status.Name == container && status.State.Running != nil)
 	}
-	text, err := v.workloads.LogEnd(ctx, pod, container, restarted)
+	text, err := v.Workloads.LogEnd(ctx, pod, container, restarted)
 	if err != nil || strings.TrimSpace(text) == "" {
 		return nil, err
 	}
@@ -88,69 +81,8 @@ var errLinesHidden = errors.New("assay.logLines is false")
 // service's name would blank the pod's name out of the message.
 func (v *verification) scrubberOf(ctx context.Context, pod *corev1.Pod) (*judge.Scrubber, error) {
 	scrubber := &judge.Scrubber{}
-	if err := v.workloads.LearnSecrets(ctx, pod, scrubber); err != nil {
+	if err := v.Workloads.LearnSecrets(ctx, pod, scrubber); err != nil {
 		return nil, fmt.Errorf("the pod's Secrets, which it must be scrubbed of, cannot be read: %w", err)
 	}
 	return scrubber, nil
-}
-
-func (v *verification) lookAtLogs(ctx context.Context, text []byte) (workload.Result, error) {
-	config, err := logs.Parse(text)
-	if err == nil {
-		err = v.findPods(ctx, config.Selectors)
-	}
-	if err != nil {
-		return workload.Result{}, err
-	}
-	config.OverlookRotation = !v.Task.Metric.Rules.AtLeast(plan.Rules3)
-	var state logs.State
-	if err := json.Unmarshal(v.Logs, &state); err != nil && len(v.Logs) > 0 {
-		return workload.Result{}, fmt.Errorf("reading the state of the last measurement: %w", err)
-	}
-	look := state.Begin(config, v.canary, v.stable, v.call.Now)
-	for _, sources := range [][]*logs.Source{look.Stable, look.Canary} {
-		if err := v.read(ctx, sources); err != nil {
-			return workload.Result{}, err
-		}
-	}
-	result, err := look.Finish(func(name, text string) (string, error) {
-		if v.Task.Metric.Settings.HideLogLines {
-			return "", errLinesHidden
-		}
-		scrubber, err := v.scrubberOf(ctx, v.canaryPod(name))
-		if err != nil {
-			return "", err
-		}
-		return logs.Redact(v.Scrubber.Scrub(scrubber.Scrub(text))), nil
-	})
-	if apierrors.IsForbidden(err) {
-		return workload.Result{}, err
-	}
-	if err != nil {
-		// A node that is down is no reason to abort a release. The state stays, so the same lines are asked for again.
-		return workload.Result{Verdict: workload.Waiting, Message: err.Error()}, nil
-	}
-	state.Fit(v.Task.Metric.MemoryBudget - roomForRelease)
-	v.Logs, err = json.Marshal(state)
-	return result, err
-}
-
-// read returns only a fault of assay's own. The look keeps account of the logs that cannot be read.
-func (v *verification) read(ctx context.Context, sources []*logs.Source) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(logReaders)
-	for _, source := range sources {
-		group.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, logTimeout)
-			defer cancel()
-			err := source.Read(func(pod string, options *corev1.PodLogOptions) (io.ReadCloser, error) {
-				return v.workloads.OpenLog(ctx, pod, options)
-			})
-			if _, ownFault := errors.AsType[*OwnFault](err); ownFault {
-				return err
-			}
-			return nil
-		})
-	}
-	return group.Wait()
 }

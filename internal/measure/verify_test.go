@@ -18,6 +18,7 @@ import (
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/measure"
 	"github.com/assay/assay/internal/verify/workload"
 )
@@ -31,8 +32,10 @@ type faultyCluster struct {
 }
 
 func (faultyCluster) Release(context.Context) (workload.Release, error) {
-	return workload.Release{Rollout: "shop", Selectors: workload.Selectors{Canary: "track=canary"}}, nil
+	return workload.Release{Name: "shop", Selectors: verifyspec.Selectors{Canary: "track=canary"}}, nil
 }
+
+func (faultyCluster) Weight(context.Context) (float64, error) { return 0, errors.New("no router") }
 
 func (c faultyCluster) Pods(_ context.Context, selector string) ([]corev1.Pod, error) {
 	if selector != "track=canary" {
@@ -78,7 +81,7 @@ func verify(t *testing.T, text string, opts plan.Options, cluster func(since tim
 	for schedule := r.Step(now); !r.Done(); schedule = r.Step(now) {
 		for _, task := range schedule.Tasks {
 			outcome, err := measure.New(nil, 0).Do(t.Context(), measure.Input{Task: task, Now: now}, func(ctx context.Context, a *measure.Attempt) (v1alpha1.Measurement, error) {
-				return a.Verify(ctx, cluster(now.Sub(releasedAt)))
+				return a.Verify(ctx, measure.Sources{Workloads: cluster(now.Sub(releasedAt))})
 			})
 			if err != nil {
 				return r.Status(), now.Sub(releasedAt), err
@@ -119,7 +122,7 @@ metrics: [{name: m, provider: {plugin: {assay/pods: {}}}}, {name: slow, interval
 		"unscrubbable crash": {spec: pods, cluster: always(faultyCluster{crashed: true, secretsErr: down}), phase: v1alpha1.PhaseFailed, says: "code 2 (its log is not quoted"},
 		"hidden lines": {spec: pods + "\nargs: [{name: assay.logLines, value: 'false'}]", cluster: always(faultyCluster{crashed: true}),
 			phase: v1alpha1.PhaseFailed, says: "code 2 (its log is not quoted: assay.logLines is false)"},
-		"forbidden logs": {spec: logs, cluster: always(faultyCluster{logErr: forbidden}), phase: v1alpha1.PhaseError, after: 40 * time.Second, says: "no role"},
+		"forbidden logs": {spec: logs, cluster: always(faultyCluster{logErr: forbidden}), phase: v1alpha1.PhaseInconclusive, after: 15 * time.Minute, says: "no role"},
 		"node down":      {spec: logs, cluster: always(faultyCluster{logErr: down}), phase: v1alpha1.PhaseInconclusive, after: 15 * time.Minute, says: "the node is down"},
 		"node back": {spec: logs, phase: v1alpha1.PhaseSuccessful, after: 570 * time.Second, cluster: func(since time.Duration) faultyCluster {
 			return faultyCluster{logErr: map[bool]error{true: down}[since < 5*time.Minute]}

@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/verify/logs"
 	"github.com/assay/assay/internal/verify/logs/logstest"
 	"github.com/assay/assay/internal/verify/workload"
@@ -188,7 +189,7 @@ func podOf(name string, age int, lines []string) *logstest.Pod {
 
 // play returns the second at which the canary failed, or 0.
 func play(t *testing.T, canary *logstest.Pod, stable []*logstest.Pod, every int) (int, string) {
-	config, err := logs.Parse([]byte("{}"))
+	config, err := verifyspec.ParseLogs([]byte("{}"))
 	require.NoError(t, err)
 	release := logstest.Release{Config: config, Canary: []*logstest.Pod{canary}, Stable: stable}
 	var result workload.Result

@@ -6,6 +6,7 @@
 
 - {process: worker, scope: runs, group: argoproj.io, resource: analysisruns, verbs: [get], to: check a run before acting for it}
 - {process: worker, scope: runs, group: argoproj.io, resource: rollouts, verbs: [get], to: resolve fieldRef args and find a release's pods}
+- {process: worker, scope: runs, group: argoproj.io, resource: experiments, verbs: [get], optional: true, to: find an Experiment's pods}
 - {process: worker, scope: runs, resource: pods, verbs: [list], to: measure assay/pods and assay/logs}
 - {process: worker, scope: runs, resource: pods/log, verbs: [get], to: measure assay/logs and quote a crash}
 - {process: worker, scope: runs, resource: namespaces, verbs: [get], optional: true, to: tell its cluster from another}

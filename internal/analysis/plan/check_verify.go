@@ -1,13 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
 	"github.com/assay/assay/internal/analysis/compare"
-	"github.com/assay/assay/internal/verify/logs"
-	"github.com/assay/assay/internal/verify/pods"
-	"github.com/assay/assay/internal/verify/traffic"
+	"github.com/assay/assay/internal/analysis/verifyspec"
 )
 
 // The schedule of a verifying metric that sets neither interval nor count.
@@ -28,20 +27,21 @@ func (c *metricChecker) checkVerify(field string, body json.RawMessage) {
 	// This stand-in for an arg that has no value yet is a valid number, selector and pattern.
 	open := argTag.Match(body)
 	body = argTag.ReplaceAll(body, []byte(compare.StandIn))
+	var traffic verifyspec.Traffic
 	var err error
 	switch m.Kind {
 	case KindPods:
-		_, err = pods.Parse(body)
+		_, err = verifyspec.ParsePods(body)
 	case KindLogs:
-		_, err = logs.Parse(body)
+		_, err = verifyspec.ParseLogs(body)
 	default:
-		_, err = traffic.Parse(body, open)
+		traffic, err = verifyspec.ParseTraffic(body, open)
 	}
 	if err != nil {
 		c.refuse(c.at(field), "%s: %v", m.Kind, err)
 	}
 	if m.Spec.Interval == "" && m.Spec.Count == nil {
-		if m.Interval, m.Count = verifyInterval, verifyCount; m.Compares() {
+		if m.Interval, m.Count = verifyInterval, verifyCount; m.Kind == KindTraffic {
 			m.Count = trafficCount
 		}
 	}
@@ -56,9 +56,36 @@ func (c *metricChecker) checkVerify(field string, body json.RawMessage) {
 		}
 		return
 	}
+	if m.Kind == KindTraffic {
+		c.splitTrafficCount(traffic.Passes)
+	}
 	// Without this, a run that was terminated before it had read any pod would pass.
 	m.Settings.MinSuccesses = max(m.Settings.MinSuccesses, 1)
 	if m.Settings.KeepWatching && c.opts.Background && m.Interval > 0 {
 		m.Settings.MinSuccesses, m.Count = max(m.Settings.MinSuccesses, m.Count), 0
 	}
+}
+
+// splitTrafficCount gives assay/traffic the count of pods and logs: the number of looks that must pass.
+// The count that its template gives is the most looks that it takes, which a background run does not need.
+func (c *metricChecker) splitTrafficCount(passes json.Number) {
+	m := c.metric
+	given, _ := passes.Int64() // none gives 0
+	if m.Count == 0 {
+		m.Settings.MinSuccesses = max(m.Settings.MinSuccesses, int32(cmp.Or(given, verifyCount)))
+		return
+	}
+	most := m.Count
+	m.Count = max(int32(cmp.Or(given, int64(min(most, verifyCount)))), min(m.Settings.MinSuccesses, most))
+	if !m.Settings.KeepWatching || !c.opts.Background || m.Settings.Deadline == 0 {
+		m.MostLooks = max(most, m.Count)
+	}
+}
+
+// Passes is how many looks of a verifying metric must pass before it vouches for the release.
+func (m *MetricPlan) Passes() int32 {
+	if m.Limits.ConsecutiveSuccess > 0 {
+		return max(m.Limits.ConsecutiveSuccess, m.Settings.MinSuccesses)
+	}
+	return max(m.Count, m.Settings.MinSuccesses, 1)
 }

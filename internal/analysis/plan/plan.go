@@ -50,6 +50,8 @@ type MetricPlan struct {
 	MetadataShare int `json:"metadataShare,omitempty"`
 	// Comparisons is how many of the run's comparisons share the chance of a wrong rollback with this one, itself included.
 	Comparisons int `json:"comparisons,omitempty"`
+	// MostLooks is how many measurements of assay/traffic may be taken before a person is asked. Zero is no limit.
+	MostLooks int32 `json:"mostLooks,omitempty"`
 	// Broken says why a dry-run metric cannot be measured. It ends that metric alone.
 	Broken string `json:"broken,omitempty"`
 

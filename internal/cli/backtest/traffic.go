@@ -27,7 +27,11 @@ func (p pastPods) Release(context.Context) (workload.Release, error) {
 	if p.release.Rollout == "" {
 		return workload.Release{}, errPodsGone
 	}
-	return workload.Release{Rollout: p.release.Rollout, CanaryHash: p.release.Hash, StableHash: p.release.StableHash}, nil
+	release := workload.Release{Name: p.release.Rollout, CanarySet: p.release.Rollout + "-" + p.release.Hash}
+	if p.release.StableHash != "" {
+		release.StableSet = p.release.Rollout + "-" + p.release.StableHash
+	}
+	return release, nil
 }
 
 func (pastPods) Pods(context.Context, string) ([]corev1.Pod, error) { return nil, errPodsGone }
@@ -41,5 +45,5 @@ func (p *player) take(ctx context.Context, input measure.Input) (run.Outcome, er
 }
 
 func (p *player) measureTraffic(ctx context.Context, attempt *measure.Attempt) (v1alpha1.Measurement, error) {
-	return attempt.Verify(ctx, pastPods{release: p.release})
+	return attempt.Verify(ctx, measure.Sources{Workloads: pastPods{release: p.release}})
 }

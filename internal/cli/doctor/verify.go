@@ -10,8 +10,8 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/deploy"
 	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/measure/providers"
-	"github.com/assay/assay/internal/verify/traffic"
 )
 
 // verification says what assay-verify would judge, and finds the assay/traffic metrics that have no Prometheus to ask.
@@ -39,7 +39,7 @@ func (c *cluster) verification(ctx context.Context) []Finding {
 		if i < 0 || template.Name == "assay-traffic" || providers.PrometheusAddress(c.cfg) != "" {
 			continue
 		}
-		if body, err := traffic.Parse(planned.Metrics[i].Spec.Provider.Plugin[string(plan.KindTraffic)], true); err == nil && body.Prometheus.Address == "" {
+		if body, err := verifyspec.ParseTraffic(planned.Metrics[i].Spec.Provider.Plugin[string(plan.KindTraffic)], true); err == nil && body.Prometheus.Address == "" {
 			findings = append(findings, Finding{Level: Warn, Fix: fix, Detail: fmt.Sprintf("%s %s: metric %q names no Prometheus, and none is configured",
 				object.GetKind(), template.Name, planned.Metrics[i].Name())})
 		}

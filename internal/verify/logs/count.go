@@ -92,10 +92,10 @@ func (s *Source) sighting(e *entry) *sighting {
 
 func (s *Source) count(e *entry) {
 	config, c := s.look.config, &s.counts
-	if (e.failure || len(config.fatal) > 0) && matchesAny(config.ignore, e.text) {
+	if (e.failure || len(config.Fatal) > 0) && matchesAny(config.Ignore, e.text) {
 		return
 	}
-	for _, pattern := range config.fatal {
+	for _, pattern := range config.Fatal {
 		if s.canary && pattern.MatchString(e.text) {
 			if c.fatal == nil {
 				c.fatal, c.fatalPattern = s.example(e), pattern.String()

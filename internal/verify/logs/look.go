@@ -1,3 +1,5 @@
+// Package logs holds the rules of assay/logs: it finds the errors in a log, groups them into kinds,
+// and compares how often the canary and the stable pods log each kind. It does no I/O and reads no clock.
 package logs
 
 import (
@@ -9,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/text/jsonvalue"
 	"github.com/assay/assay/internal/verify/workload"
 )
@@ -77,7 +80,7 @@ type Look struct {
 	Stable, Canary []*Source
 
 	state                   *State
-	config                  Config
+	config                  verifyspec.Logs
 	now                     time.Time
 	bytesEach, historyLines int64
 	// canarySince is when the oldest canary container started.
@@ -101,7 +104,7 @@ type unread struct {
 }
 
 // Begin plans a measurement of these pods. It changes the state, so after an error, discard that.
-func (s *State) Begin(config Config, canary, stable []corev1.Pod, now time.Time) *Look {
+func (s *State) Begin(config verifyspec.Logs, canary, stable []corev1.Pod, now time.Time) *Look {
 	l := &Look{state: s, config: config, now: now, canarySince: now, started: map[*corev1.Pod]bool{}}
 	if s.Kinds == nil {
 		s.Kinds = map[shape]*kind{}
@@ -141,7 +144,7 @@ func (l *Look) sources(pods []corev1.Pod, canary bool) []*Source {
 		for _, status := range workload.Containers(pod, l.config.IgnoreContainers) {
 			completed := status.State.Terminated != nil && status.State.Terminated.ExitCode == 0 && pod.Status.Phase == corev1.PodRunning &&
 				slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == status.Name })
-			if startOf(status).Unix() <= 0 || (completed && (!canary || len(l.config.fatal) == 0)) {
+			if startOf(status).Unix() <= 0 || (completed && (!canary || len(l.config.Fatal) == 0)) {
 				continue
 			}
 			source := &Source{look: l, pod: pod, status: status, canary: canary, sampled: sampled < sampledPods}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/verify/logs"
 	"github.com/assay/assay/internal/verify/logs/logstest"
 	"github.com/assay/assay/internal/verify/workload"
@@ -59,7 +60,7 @@ func pods(name string, count, started int, p program) (list []*logstest.Pod) {
 
 func release(t *testing.T, body string, canary, stable []*logstest.Pod) *logstest.Release {
 	t.Helper()
-	config, err := logs.Parse([]byte(body))
+	config, err := verifyspec.ParseLogs([]byte(body))
 	require.NoError(t, err)
 	return &logstest.Release{Config: config, Canary: canary, Stable: stable}
 }
@@ -153,25 +154,22 @@ func TestLinesThatWereRotatedAwayAreNotTimeWithoutErrors(t *testing.T) {
 		canary, stable program
 		rotated        string
 		second         int
-		right, wrong   workload.Verdict
+		want           workload.Verdict
 	}{
-		"a worse canary":          {worse, noisy, "c", 120, workload.Unhealthy, workload.Healthy},
-		"one past the byte bound": {worse.with(huge, func(n, _ int) bool { return n >= 15 && n < 24 }), noisy, "c", 120, workload.Unhealthy, workload.Healthy},
-		"an unchanged canary":     {failing, failing, "s", 145, workload.Healthy, workload.Unhealthy},
+		"a worse canary":          {worse, noisy, "c", 120, workload.Unhealthy},
+		"one past the byte bound": {worse.with(huge, func(n, _ int) bool { return n >= 15 && n < 24 }), noisy, "c", 120, workload.Unhealthy},
+		"an unchanged canary":     {failing, failing, "s", 145, workload.Healthy},
 	} {
-		for overlook, want := range map[bool]workload.Verdict{false: tc.right, true: tc.wrong} {
-			r := release(t, "{}", pods("c", 1, 0, tc.canary), pods("s", 4, -5, tc.stable))
-			r.Config.OverlookRotation = overlook
-			for _, pod := range slices.Concat(r.Canary, r.Stable) {
-				if strings.HasPrefix(pod.Name, tc.rotated) {
-					pod.Rotated = at(tc.second)
-				}
+		r := release(t, "{}", pods("c", 1, 0, tc.canary), pods("s", 4, -5, tc.stable))
+		for _, pod := range slices.Concat(r.Canary, r.Stable) {
+			if strings.HasPrefix(pod.Name, tc.rotated) {
+				pod.Rotated = at(tc.second)
 			}
-			_, err := r.Look(at(5))
-			require.NoError(t, err)
-			result := watchFrom(t, r, 150)
-			assert.Equal(t, want, result.Verdict, "%s, overlook %t: %s", name, overlook, result.Message)
 		}
+		_, err := r.Look(at(5))
+		require.NoError(t, err)
+		result := watchFrom(t, r, 150)
+		assert.Equal(t, tc.want, result.Verdict, "%s: %s", name, result.Message)
 	}
 }
 
@@ -260,7 +258,7 @@ func TestBadBodies(t *testing.T) {
 		`{"tolerance": -1}`: "from 0 to 100", `{"stable": "a=b"}`: "canary is empty", `{"canary": "a in"}`: "label selector", `[]`: "write {}",
 		`{"tolerance": "2x"}`: "tolerance must be a number",
 	} {
-		_, err := logs.Parse([]byte(body))
+		_, err := verifyspec.ParseLogs([]byte(body))
 		require.ErrorContains(t, err, says, body)
 	}
 }

@@ -107,7 +107,7 @@ func (s *Source) read(open Opener) error {
 	}
 	until := s.look.now.Truncate(time.Second)
 	s.cursor.Until = until.Unix()
-	if !restarted && !s.look.config.OverlookRotation && (read.lostCursor || s.cursor.Skipped) {
+	if !restarted && (read.lostCursor || s.cursor.Skipped) {
 		// Lines that were rotated away must not pass for time without errors.
 		from, s.counts.rotated = later(from, cmp.Or(read.first, until)), read.lostCursor
 	}
@@ -139,7 +139,7 @@ func (s *Source) floor() time.Time {
 func (s *Source) readNew(open Opener, options *corev1.PodLogOptions) (extent, error) {
 	since := time.Unix(0, s.cursor.Last)
 	if s.cursor.Last == 0 {
-		if since = s.floor(); len(s.look.config.fatal) > 0 {
+		if since = s.floor(); len(s.look.config.Fatal) > 0 {
 			since = s.look.now.Add(-history)
 		}
 	}
@@ -176,7 +176,7 @@ func (s *Source) readNew(open Opener, options *corev1.PodLogOptions) (extent, er
 func (s *Source) readStartUp(open Opener) (time.Time, error) {
 	end := time.Unix(s.cursor.Ready, 0).Add(warmUp)
 	entries := assembler{emit: func(e *entry) {
-		if e.failure && !matchesAny(s.look.config.ignore, e.text) {
+		if e.failure && !matchesAny(s.look.config.Ignore, e.text) {
 			s.sighting(e).atStartUp = true
 		}
 	}}

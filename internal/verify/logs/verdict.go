@@ -91,7 +91,7 @@ func (l *Look) suspects(scrub Scrubber) []accused {
 	var suspects []accused
 	for _, key := range slices.Sorted(maps.Keys(s.Kinds)) {
 		k := s.Kinds[key]
-		if found := s.weigh(k, l.config.factor, stableKinds); found != innocent {
+		if found := s.weigh(k, l.config.Factor, stableKinds); found != innocent {
 			suspects = append(suspects, accused{k, found})
 		} else {
 			k.Quote = ""

@@ -1,3 +1,5 @@
+// Package pods holds the rules of assay/pods: it finds restarts, OOM kills and lost readiness in
+// the status of pods, and weighs the canary's against the stable pods'. It does no I/O and reads no clock.
 package pods
 
 import (
@@ -9,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/verify/workload"
 )
 
@@ -57,7 +60,7 @@ type Result struct {
 
 // Look takes in a snapshot and judges the canary. After a failure, the incidents behind it are
 // forgotten, so that failureLimit counts separate failures.
-func (s *State) Look(body Body, snapshot Snapshot) Result {
+func (s *State) Look(body verifyspec.Pods, snapshot Snapshot) Result {
 	leaving := func(pod corev1.Pod) bool { return workload.Leaving(&pod) }
 	canary, stable := slices.DeleteFunc(slices.Clone(snapshot.Canary), leaving), slices.DeleteFunc(slices.Clone(snapshot.Stable), leaving)
 	if len(canary) == 0 {
@@ -129,7 +132,7 @@ func (s *State) incidents(pods []corev1.Pod, ignored []string, seen map[string]i
 	return found
 }
 
-func (s *State) judge(body Body, canary, stable []corev1.Pod, now time.Time) Result {
+func (s *State) judge(body verifyspec.Pods, canary, stable []corev1.Pod, now time.Time) Result {
 	var result Result
 	for _, t := range s.Tallies {
 		result.Value += float64(t.Canary)
@@ -179,7 +182,7 @@ func (s *State) judge(body Body, canary, stable []corev1.Pod, now time.Time) Res
 	return result
 }
 
-func ready(pod *corev1.Pod, body Body) bool {
+func ready(pod *corev1.Pod, body verifyspec.Pods) bool {
 	return workload.Condition(pod, corev1.PodReady).Status == corev1.ConditionTrue ||
 		(len(body.IgnoreContainers) > 0 && len(pod.Status.ContainerStatuses) > 0 &&
 			!slices.ContainsFunc(workload.Containers(pod, body.IgnoreContainers), func(s corev1.ContainerStatus) bool { return !s.Ready }))
@@ -188,7 +191,7 @@ func ready(pod *corev1.Pod, body Body) bool {
 // usual returns how many exits the canary would have had by now, at the rate of the stable pods'
 // whole lives. Without it, a service that restarts every few minutes would fail whenever a canary
 // pod happened to go first.
-func (s *State) usual(body Body, canary, stable []corev1.Pod, now time.Time) (expected [troubles]float64) {
+func (s *State) usual(body verifyspec.Pods, canary, stable []corev1.Pod, now time.Time) (expected [troubles]float64) {
 	var canaryTime, stableTime float64
 	for i := range canary {
 		canaryTime += min(now.Sub(canary[i].CreationTimestamp.Time), now.Sub(s.Since)).Seconds()

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/verify/workload"
 )
 
@@ -69,7 +70,7 @@ func stablePods(count int, changes ...change) (pods []corev1.Pod) {
 // look passes the state through JSON, as a run does.
 func look(t *testing.T, state *State, second int, canary, stable []corev1.Pod) Result {
 	t.Helper()
-	result := state.Look(Body{}, Snapshot{Canary: canary, Stable: stable, Now: at(second).Time, RunStartedAt: start})
+	result := state.Look(verifyspec.Pods{}, Snapshot{Canary: canary, Stable: stable, Now: at(second).Time, RunStartedAt: start})
 	encoded, err := json.Marshal(state)
 	require.NoError(t, err)
 	*state = State{}
@@ -142,6 +143,6 @@ func TestAnIncidentCountsOnce(t *testing.T) {
 }
 
 func TestIgnoredContainer(t *testing.T) {
-	result := new(State).Look(Body{IgnoreContainers: []string{"app"}}, Snapshot{Canary: []corev1.Pod{pod("a", 0, restarted(4, 60, 3, "Error"))}, Now: at(100).Time, RunStartedAt: start})
+	result := new(State).Look(verifyspec.Pods{IgnoreContainers: []string{"app"}}, Snapshot{Canary: []corev1.Pod{pod("a", 0, restarted(4, 60, 3, "Error"))}, Now: at(100).Time, RunStartedAt: start})
 	require.Equal(t, workload.Healthy, result.Verdict)
 }

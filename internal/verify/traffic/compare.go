@@ -9,6 +9,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/compare"
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/text/jsonvalue"
 	"github.com/assay/assay/internal/verify/workload"
 )
@@ -49,7 +50,7 @@ type side struct {
 }
 
 // Comparisons returns the test of errors and, if the family has buckets, that of latency.
-func (c Choice) Comparisons(body Body, t Target) []Comparison {
+func (c Choice) Comparisons(body verifyspec.Traffic, t Target) []Comparison {
 	f := families[max(slices.IndexFunc(families, func(f family) bool { return f.histogram == c.Histogram && f.errors[0] == c.Errors }), 0)]
 	// A side that has no pods at the moment must still give a valid query, which then selects nothing.
 	t.CanaryPods = cmp.Or(t.CanaryPods, "-")
@@ -95,7 +96,7 @@ func (c Comparison) String() string {
 }
 
 // Config returns the comparison, to be read from the Prometheus that the body names.
-func (c Comparison) Config(body Body, opts compare.Options) (compare.Config, error) {
+func (c Comparison) Config(body verifyspec.Traffic, opts compare.Options) (compare.Config, error) {
 	c.Prometheus = body.Prometheus
 	config, err := compare.ParseWith([]byte(c.String()), opts)
 	if err != nil {

@@ -1,3 +1,5 @@
+// Package traffic holds the rules of assay/traffic: it recognises a workload's request metrics, and
+// writes the comparisons of its errors and its latency. It does no I/O and reads no clock.
 package traffic
 
 import (
@@ -10,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/assay/assay/internal/analysis/compare"
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/verify/workload"
 )
 
@@ -23,11 +26,11 @@ type Target struct {
 	Offset string
 }
 
-// PodsOf returns the expression for the pods of one revision of a Rollout, or "" if their names do not show the revision.
-func PodsOf(rollout, hash string) string {
+// PodsOf returns the expression for the pods of a ReplicaSet, or "" if their names do not show the revision.
+func PodsOf(replicaSet string) string {
 	const longestPrefix = 58 // the API server cuts a generated name there
-	prefix := rollout + "-" + hash + "-"
-	if hash == "" || len(prefix) > longestPrefix {
+	prefix := replicaSet + "-"
+	if replicaSet == "" || len(prefix) > longestPrefix {
 		return ""
 	}
 	return regexp.QuoteMeta(prefix) + "[a-z0-9]+"
@@ -80,7 +83,7 @@ func (f family) candidates(t Target) (all []candidate) {
 	return all
 }
 
-func candidates(body Body, t Target) (all []candidate) {
+func candidates(body verifyspec.Traffic, t Target) (all []candidate) {
 	for _, f := range families {
 		if body.Family == "" || body.Family == f.name {
 			all = append(all, f.candidates(t)...)
@@ -91,7 +94,7 @@ func candidates(body Body, t Target) (all []candidate) {
 
 // DetectionQuery asks which families have series. It names each metric, since some servers refuse a
 // pattern for names. It asks for the whole namespace, which keeps long lists of pods out of the query.
-func DetectionQuery(body Body, t Target) string {
+func DetectionQuery(body verifyspec.Traffic, t Target) string {
 	var probes []string
 	for i, c := range candidates(body, t) {
 		scopes, by := map[string]string{"canary": c.canary, "stable": c.stable}, ""
@@ -120,7 +123,7 @@ func DetectionQuery(body Body, t Target) string {
 
 // Detect chooses a family from the reply to DetectionQuery. Without one that both sides have, it
 // says why, and reports whether either side has any.
-func Detect(body Body, t Target, samples []compare.Sample) (choice Choice, missing string, anyFound bool) {
+func Detect(body verifyspec.Traffic, t Target, samples []compare.Sample) (choice Choice, missing string, anyFound bool) {
 	all := candidates(body, t)
 	found, canaryPods := map[string]bool{}, map[int][]string{}
 	isCanary, isStable := wholeMatch(t.CanaryPods), wholeMatch(t.StablePods)

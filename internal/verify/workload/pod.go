@@ -35,3 +35,13 @@ func Key(pod *corev1.Pod, container string) string {
 	hash.Write([]byte(string(pod.UID) + "/" + pod.Name + "/" + container))
 	return strconv.FormatUint(hash.Sum64()>>20, 36)
 }
+
+// CountReady counts the pods that a Service would send requests to.
+func CountReady(pods []corev1.Pod) (ready int) {
+	for i := range pods {
+		if !Leaving(&pods[i]) && Condition(&pods[i], corev1.PodReady).Status == corev1.ConditionTrue {
+			ready++
+		}
+	}
+	return ready
+}

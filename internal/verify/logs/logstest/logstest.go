@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/verify/logs"
 	"github.com/assay/assay/internal/verify/workload"
 )
@@ -38,7 +39,7 @@ type Pod struct {
 
 // Release is the pods of both sides, and the state of a metric that watches them.
 type Release struct {
-	Config         logs.Config
+	Config         verifyspec.Logs
 	Canary, Stable []*Pod
 	// Carry is the state, as a run stores it.
 	Carry []byte

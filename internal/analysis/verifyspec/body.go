@@ -1,0 +1,83 @@
+// Package verifyspec reads what a metric asks for under assay/pods, assay/logs and assay/traffic.
+// The plan validates with it, and the signals take their settings from it. It judges nothing.
+package verifyspec
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/text/spelling"
+)
+
+// Common holds the fields that all three kinds have.
+type Common struct {
+	Selectors
+	// Signals turns signals off or loosens them.
+	Signals Adjustments `json:"signals,omitempty"`
+}
+
+// Selectors name the pods of the two sides, as `kubectl get pods --selector` does.
+// With neither, the run's owner names them.
+type Selectors struct {
+	Canary string `json:"canary,omitempty"`
+	Stable string `json:"stable,omitempty"`
+}
+
+func (c Common) check(own []Signal) error {
+	if strings.TrimSpace(c.Canary) == "" && c.Canary+c.Stable != "" {
+		return errors.New("canary is empty; give both selectors, or leave both out to take the pods from the run's Rollout")
+	}
+	for _, side := range [][2]string{{"canary", c.Canary}, {"stable", c.Stable}} {
+		if _, err := labels.Parse(side[1]); err != nil {
+			return fmt.Errorf("%s must be a label selector such as app=shop,track=%[1]s: %w", side[0], err)
+		}
+	}
+	return c.Signals.check(own)
+}
+
+func checkConnection(prometheus v1alpha1.PrometheusMetric) error {
+	if prometheus.Query != "" || prometheus.RangeQuery != nil {
+		return errors.New("prometheus takes only the connection's fields; for queries of your own, use assay/compare")
+	}
+	return nil
+}
+
+// decode reads a metric's body into a pointer to a struct, and names the field that does not fit.
+func decode(body []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if err == nil {
+		return nil
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if mismatch.Field == "" {
+			return errors.New("the body must be an object; write {} for the defaults")
+		}
+		return fmt.Errorf("%s cannot be of type %s", strings.NewReplacer("Common.", "", "Selectors.", "").Replace(mismatch.Field), mismatch.Value)
+	}
+	var given map[string]json.RawMessage
+	_ = json.Unmarshal(body, &given) // err says what is wrong with it
+	var known []string
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(into).Elem()) {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if value := given[key]; value != nil && field.Type == reflect.TypeFor[json.Number]() && json.Unmarshal(value, new(json.Number)) != nil {
+			return fmt.Errorf("%s must be a number, not %.40s", key, value)
+		}
+		if key != "" {
+			known = append(known, key)
+		}
+	}
+	text := strings.TrimPrefix(err.Error(), "json: ")
+	if name, unknown := strings.CutPrefix(text, "unknown field "); unknown {
+		text += spelling.Suggest(strings.Trim(name, `"`), known)
+	}
+	return errors.New(text)
+}

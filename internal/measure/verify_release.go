@@ -1,0 +1,84 @@
+package measure
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/assay/assay/internal/analysis/judge"
+	"github.com/assay/assay/internal/analysis/verifyspec"
+	"github.com/assay/assay/internal/verify/workload"
+)
+
+// Workloads reads a release's pods, in the run's own namespace. An error is an OwnFault if the
+// API server did not answer.
+type Workloads interface {
+	// Release finds the pods from the run's Rollout or Experiment.
+	Release(ctx context.Context) (workload.Release, error)
+	// Weight returns the part of all requests that the router of a routed release sends to the canary now.
+	Weight(ctx context.Context) (float64, error)
+	Pods(ctx context.Context, selector string) ([]corev1.Pod, error)
+	OpenLog(ctx context.Context, pod string, options *corev1.PodLogOptions) (io.ReadCloser, error)
+	LogEnd(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error)
+	LearnSecrets(ctx context.Context, pod *corev1.Pod, scrubber *judge.Scrubber) error
+}
+
+// findPods gives the look its release, its pods and the canary's weight. The first measurement settles the release.
+func (v *verification) findPods(ctx context.Context, selectors verifyspec.Selectors) (err error) {
+	release, look := &v.state.Release, &v.look
+	if *release == (workload.Release{}) {
+		if release.Selectors = selectors; selectors.Canary == "" {
+			if *release, err = v.Workloads.Release(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	look.Release = *release
+	if look.Canary, err = v.podsOf(ctx, release.Canary, release.CanarySet); err != nil {
+		return err
+	}
+	if look.Stable, err = v.podsOf(ctx, release.Stable, release.StableSet); err != nil {
+		return err
+	}
+	for i := range look.Stable {
+		if name := look.Stable[i].Name; v.canaryPod(name) != nil {
+			return Fatal(fmt.Sprintf("%s: canary and stable both select pod %s, so the canary would be compared with itself", v.Task.Metric.Kind, name))
+		}
+	}
+	switch {
+	case release.Preview:
+		look.Weight = new(0.0)
+	case release.Promoted:
+		look.Weight = new(1.0)
+	case release.Routed:
+		weight, err := v.Workloads.Weight(ctx)
+		look.Weight = &weight
+		return err
+	}
+	return nil
+}
+
+func (v *verification) podsOf(ctx context.Context, selector, replicaSet string) ([]corev1.Pod, error) {
+	if selector == "" {
+		return nil, nil
+	}
+	pods, err := v.Workloads.Pods(ctx, selector)
+	if v.state.Release.Experiment {
+		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+			owner := metav1.GetControllerOfNoCopy(&pod)
+			return owner == nil || owner.Name != replicaSet
+		})
+	}
+	return pods, err
+}
+
+func (v *verification) canaryPod(name string) *corev1.Pod {
+	if i := slices.IndexFunc(v.look.Canary, func(pod corev1.Pod) bool { return pod.Name == name }); i >= 0 {
+		return &v.look.Canary[i]
+	}
+	return nil
+}
