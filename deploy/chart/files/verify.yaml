@@ -4,6 +4,7 @@
 
 args:
   - {name: verify-interval, value: 30s}
+  - {name: verify-count, value: "10"}
   - {name: verify-deadline, value: 1h}
   # Label selectors, for a run that has no Rollout.
   - {name: verify-canary, value: ""}
@@ -12,8 +13,10 @@ args:
 
 parts:
   - args:
-      - {name: verify-count, value: "10"}
       - {name: verify-ignore-container, value: ""}
+      - {name: verify-prometheus, value: ""}
+      - {name: verify-memory, value: "on"}
+      - {name: verify-cpu, value: "on"}
       - {name: assay.deadline.pods, value: "{{args.verify-deadline}}"}
     metrics:
       - name: pods
@@ -25,13 +28,18 @@ parts:
               canary: "{{args.verify-canary}}"
               stable: "{{args.verify-stable}}"
               ignoreContainers: ["{{args.verify-ignore-container}}"]
+              prometheus: {address: "{{args.verify-prometheus}}"}
+              signals:
+                memory: "{{args.verify-memory}}"
+                cpu: "{{args.verify-cpu}}"
 
   - args:
-      - {name: verify-count, value: "10"}
       - {name: verify-ignore-container, value: ""}
       - {name: verify-log-ignore, value: ""}
       - {name: verify-log-fatal, value: ""}
       - {name: verify-log-tolerance, value: "1"}
+      - {name: verify-warnings, value: "on"}
+      - {name: verify-silence, value: "on"}
       - {name: assay.deadline.logs, value: "{{args.verify-deadline}}"}
     metrics:
       - name: logs
@@ -46,6 +54,9 @@ parts:
               ignore: ["{{args.verify-log-ignore}}"]
               fatal: ["{{args.verify-log-fatal}}"]
               tolerance: "{{args.verify-log-tolerance}}"
+              signals:
+                warnings: "{{args.verify-warnings}}"
+                silence: "{{args.verify-silence}}"
 
   - args:
       - {name: verify-traffic-count, value: "40"}
@@ -57,9 +68,11 @@ parts:
       - {name: verify-error-slack, value: "0.005"}
       - {name: verify-latency-tolerance, value: "0.25"}
       - {name: verify-latency-quantile, value: "0.95"}
+      - {name: verify-routes, value: "on"}
+      - {name: verify-statuses, value: "on"}
+      - {name: verify-share, value: "on"}
+      - {name: verify-alerts, value: "on"}
       - {name: assay.deadline.traffic, value: "{{args.verify-deadline}}"}
-      # A comparison succeeds once, so a higher cluster-wide default would keep it from passing.
-      - {name: assay.minSuccesses.traffic, value: "1"}
     metrics:
       - name: traffic
         interval: "{{args.verify-interval}}"
@@ -69,6 +82,7 @@ parts:
             assay/traffic:
               canary: "{{args.verify-canary}}"
               stable: "{{args.verify-stable}}"
+              passes: "{{args.verify-count}}"
               canaryPods: "{{args.verify-canary-pods}}"
               stablePods: "{{args.verify-stable-pods}}"
               prometheus: {address: "{{args.verify-prometheus}}"}
@@ -76,3 +90,8 @@ parts:
               slack: "{{args.verify-error-slack}}"
               latencyTolerance: "{{args.verify-latency-tolerance}}"
               quantile: "{{args.verify-latency-quantile}}"
+              signals:
+                routes: "{{args.verify-routes}}"
+                statuses: "{{args.verify-statuses}}"
+                share: "{{args.verify-share}}"
+                alerts: "{{args.verify-alerts}}"
