@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/assay/assay/internal/analysis/verifyspec"
-	"github.com/assay/assay/internal/verify/logs"
 	"github.com/assay/assay/internal/verify/logs/logstest"
 	"github.com/assay/assay/internal/verify/workload"
 )
