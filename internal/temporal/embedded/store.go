@@ -65,7 +65,6 @@ func openDirectory(dir string) (*store, error) {
 		func() error { return checkFormat(filepath.Join(dir, "format")) },
 		func() error { return createDatabase(history) },
 		func() error { return createDatabase(visibility) },
-		func() error { return keepStatements(opened.history) },
 		func() error { return createNamespace(opened.history) },
 	} {
 		if err := step(); err != nil {
