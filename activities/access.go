@@ -2,16 +2,13 @@ package activities
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,48 +16,11 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/measure"
 	"github.com/assay/assay/internal/temporal/contract"
-	"github.com/assay/assay/internal/temporal/runs"
 )
-
-// apiTimeout bounds one call to the API server.
-const apiTimeout = 8 * time.Second
-
-// serves reports whether this worker acts on the run's object for this workflow.
-func (a *Activities) serves(run contract.RunRef, workflowID string) bool {
-	cfg := a.opts.Config
-	if a.cluster == nil || (cfg.Namespace != "" && cfg.Namespace != run.Namespace) {
-		return false
-	}
-	if run.Origin == contract.Cluster {
-		return !cfg.Shadow && workflowID == runs.WorkflowID(run)
-	}
-	return run.Origin == contract.Shadow && cfg.Shadow
-}
-
-// object reads the run's AnalysisRun. One that this worker does not serve counts as gone, unless
-// it is the run's own workflow that asks: then another worker may serve it, and the call is repeated.
-func (a *Activities) object(ctx context.Context, run contract.RunRef, workflowID string) (*v1alpha1.AnalysisRun, error) {
-	if !a.serves(run, workflowID) {
-		return nil, a.refusal(run, workflowID)
-	}
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
-	return a.cluster.GetRun(ctx, run)
-}
-
-func (a *Activities) refusal(run contract.RunRef, workflowID string) error {
-	switch {
-	case run.Origin != contract.Cluster || workflowID != runs.WorkflowID(run):
-		return kube.ErrGone
-	case a.cluster == nil:
-		return a.noCluster
-	default:
-		return fmt.Errorf("this worker does not serve the runs of namespace %s; give each installation its own task queue", run.Namespace)
-	}
-}
 
 // access is one activity's right to Secrets and Jobs. Anyone who reaches Temporal can make up a
 // request, so for a run with an object, the request must say what that object says.
@@ -68,10 +28,40 @@ type access struct {
 	*Activities
 	request    contract.MeasurementRequest
 	workflowID string
-	// These are set once the request has been checked against the object.
+	// These are set once the request has been checked against the object, whose args are then resolved.
 	live       *v1alpha1.AnalysisRun
 	liveMetric *plan.MetricPlan
-	liveArgs   []v1alpha1.Argument
+}
+
+// check comes before a measurement that is known to use a Secret, a Job, pods or the worker's own
+// identity. Any other costs the API server nothing, unless its provider asks for a Secret.
+func (x *access) check(ctx context.Context) error {
+	metric := x.request.Task.Metric
+	if len(x.request.Secrets) == 0 && !privileged(metric) {
+		return nil
+	}
+	if err := x.permit(ctx, x.request.Run.Namespace); err != nil || metric.Kind != plan.KindPlugin {
+		return err
+	}
+	return x.loadPlugins(ctx)
+}
+
+// privileged reports whether a metric reaches into the cluster, or may draw on the worker's environment or cloud role.
+func privileged(metric *plan.MetricPlan) bool {
+	provider, none := metric.Spec.Provider, v1alpha1.Sigv4{}
+	switch metric.Kind {
+	case plan.KindJob, plan.KindPlugin, plan.KindCloudWatch, plan.KindDatadog:
+		return true
+	case plan.KindWeb:
+		return provider.Web.Authentication.Sigv4 != none
+	case plan.KindPrometheus:
+		return provider.Prometheus.Authentication.Sigv4 != none
+	case plan.KindCompare:
+		var body struct{ Prometheus v1alpha1.PrometheusMetric }
+		return json.Unmarshal(provider.Plugin[v1alpha1.PluginCompare], &body) != nil || body.Prometheus.Authentication.Sigv4 != none
+	default:
+		return metric.Kind.Verifies()
+	}
 }
 
 // permit checks the right to use a namespace. Its error is a measure.OwnFault or a measure.Fatal.
@@ -89,17 +79,24 @@ func (x *access) permit(ctx context.Context, namespace string) error {
 	if err != nil {
 		return &measure.OwnFault{Cause: err}
 	}
-	asked := x.request.Task.Metric
-	planned, err := x.resolve(ctx, live, max(asked.Rules, plan.Rules1))
-	if err != nil {
-		return err
+	var binding rollout.Binding
+	if hasFieldArgs(live.Spec) {
+		if binding, err = x.bindingOf(ctx, live); err != nil {
+			return err
+		}
 	}
-	i := slices.IndexFunc(planned.Metrics, func(m plan.MetricPlan) bool { return m.Name() == asked.Name() })
-	if i < 0 || planned.Metrics[i].Kind != asked.Kind || !sameMetric(planned.Metrics[i].Spec, asked.Spec) || !slices.Equal(planned.Secrets, x.request.Secrets) {
+	// A Job stays on the target that was the default when its run started. A new default that
+	// hides logs does apply at once.
+	defaults := maps.Clone(x.opts.Config.Defaults)
+	maps.DeleteFunc(defaults, func(setting, _ string) bool { return strings.EqualFold(setting, "target") })
+	asked := x.request.Task.Metric
+	stated, args, secrets := plan.FindMetric(live.Spec, asked.Name(), plan.Options{Rules: max(asked.Rules, plan.Rules1), Defaults: defaults, FieldArgs: binding.FieldArgs})
+	if stated == nil || stated.Kind != asked.Kind || !sameMetric(stated.Spec, asked.Spec) || !slices.Equal(secrets, x.request.Secrets) {
 		return measure.Fatal(fmt.Sprintf("Refused: metric %q or its args are not those of the live AnalysisRun. "+
 			"A run that uses Secrets or Jobs cannot be edited once it has started.", asked.Name()))
 	}
-	x.live, x.liveMetric, x.liveArgs = live, &planned.Metrics[i], planned.Args
+	live.Spec.Args = args
+	x.live, x.liveMetric = live, stated
 	return nil
 }
 
@@ -160,37 +157,4 @@ func (a *Activities) blame(err error) error {
 		return err
 	}
 	return &measure.OwnFault{Cause: err}
-}
-
-// resolvedSpecs saves resolving a run's args anew for each of its measurements.
-type resolvedSpecs = lru.Cache[[sha256.Size]byte, plan.Plan]
-
-func newResolvedSpecs() *resolvedSpecs {
-	specs, _ := lru.New[[sha256.Size]byte, plan.Plan](1024) // only a size below one fails
-	return specs
-}
-
-// resolve returns what the object asks for under the run's own rules. It validates nothing, so an
-// upgrade with a stricter validation cannot end a run that has started.
-func (a *Activities) resolve(ctx context.Context, live *v1alpha1.AnalysisRun, rules plan.Rules) (plan.Plan, error) {
-	fieldArgs, pinned := kube.PinnedFieldArgs(live)
-	if !pinned && hasFieldArgs(live.Spec) {
-		binding, err := a.bind(ctx, live)
-		if err != nil {
-			return plan.Plan{}, err
-		}
-		fieldArgs = binding.FieldArgs
-	}
-	encoded, _ := json.Marshal([]any{live.Spec.Metrics, live.Spec.Args, fieldArgs, rules}) // the API types always encode
-	key := sha256.Sum256(encoded)
-	resolved, cached := a.resolved.Get(key)
-	if !cached {
-		// A Job stays on the target that was the default when its run started. A new default that
-		// hides logs does apply at once.
-		defaults := maps.Clone(a.opts.Config.Defaults)
-		maps.DeleteFunc(defaults, func(setting, _ string) bool { return strings.EqualFold(setting, "target") })
-		resolved = plan.Resolve(live.Spec, plan.Options{Rules: rules, Defaults: defaults, FieldArgs: fieldArgs})
-		a.resolved.Add(key, resolved)
-	}
-	return resolved, nil
 }

@@ -58,7 +58,36 @@ func TestANewDefaultTargetDoesNotMoveAJob(t *testing.T) {
 	x := accessTo(t, spec, plantest.MustPlan(t, spec).Metrics[0])
 	x.opts.Config.Defaults = map[string]string{"target": "added-later", "joblogs": "false"}
 	job := x.jobRequest(x.request.Task, nil)
-	require.NoError(t, x.permitJob(t.Context(), &job))
+	require.NoError(t, x.check(t.Context()))
+	require.NoError(t, x.admitJob(&job))
 	assert.Empty(t, job.Settings.Target)
 	assert.True(t, job.Settings.HideJobLogs)
+}
+
+func TestAMetricIsFoundByItsResolvedName(t *testing.T) {
+	spec := plantest.ParseSpec(t, `{args: [{name: which, value: second}], metrics: [
+		{name: first, provider: {job: {spec: {template: {}}}}}, {name: "{{args.which}}", provider: {job: {spec: {backoffLimit: 2, template: {}}}}}]}`)
+	frozen := plantest.MustPlan(t, spec).Metrics
+	for _, metric := range frozen {
+		assert.NoError(t, accessTo(t, spec, metric).check(t.Context()), metric.Name())
+	}
+	frozen[1].Spec.Name = "first"
+	assert.ErrorContains(t, accessTo(t, spec, frozen[1]).check(t.Context()), "not those of the live AnalysisRun")
+}
+
+func TestNoActivityServesAnotherClustersRun(t *testing.T) {
+	f := newFixture(t, func(w http.ResponseWriter, r *http.Request) {
+		assert.NotEqual(t, "/metric", r.URL.Path)
+		http.NotFound(w, r)
+	})
+	request := f.request("shop", f.web(), "")
+	request.Run.Origin, request.Run.ClusterID = contract.Cluster, "kube-system/there"
+	for name, input := range map[string]any{
+		contract.ActivityPrepare: contract.Preparation{Run: request.Run}, contract.ActivityObserve: request.Run,
+		contract.ActivityMeasure: request, contract.ActivityMeasureQuickly: request, contract.ActivityCleanUp: contract.CleanUp{Request: request},
+		contract.ActivityPublish: contract.Publication{Run: request.Run}, contract.ActivityReadAnswers: contract.Questions{Run: request.Run},
+	} {
+		_, err := f.env.ExecuteActivity(name, input)
+		assert.ErrorContains(t, err, "belongs to another Kubernetes cluster", name)
+	}
 }

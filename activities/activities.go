@@ -25,6 +25,7 @@ import (
 	"github.com/assay/assay/internal/measure"
 	"github.com/assay/assay/internal/measure/providers"
 	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/ownership"
 )
 
 // Options are what the activities are built from.
@@ -54,16 +55,17 @@ type Activities struct {
 	// pageLinks is nil while pages are off.
 	pageLinks *pagelink.Signer
 
-	// Without a cluster, noCluster says why, and the three fields after it are nil.
+	// Without a cluster, noCluster says why, and the fields after it are nil.
 	noCluster error
 	cluster   *kube.Cluster
 	statuses  *kube.StatusWriter
 	recorder  *kube.Recorder
+	// ownership is also nil for a Local worker.
+	ownership *ownership.Checker
 
-	resolved *resolvedSpecs
-	plugins  pluginLoader
-	overruns overruns
-	routine  *routineWriter
+	plugins   pluginLoader
+	lateCalls lateCalls
+	routine   *routineWriter
 
 	// lifetime ends with Close.
 	lifetime context.Context
@@ -72,7 +74,7 @@ type Activities struct {
 
 // New builds the activities. It reports a bad kubeconfig or certificate, and waits for no server.
 func New(ctx context.Context, opts Options) (*Activities, error) {
-	a := &Activities{opts: opts, metrics: newMetrics(opts.Metrics), resolved: newResolvedSpecs()}
+	a := &Activities{opts: opts, metrics: newMetrics(opts.Metrics)}
 	a.cluster, a.noCluster = kube.Connect(opts.Config)
 	if a.noCluster != nil && !errors.Is(a.noCluster, kube.ErrNoCluster) && opts.Local == nil {
 		return nil, a.noCluster
@@ -93,10 +95,13 @@ func New(ctx context.Context, opts Options) (*Activities, error) {
 		a.providers.Close()
 		return nil, err
 	}
-	a.routine = newRoutineWriter(a)
+	a.routine = newRoutineWriter(opts.Config.Worker.StatusRate, func(id string, p contract.Publication) { a.writeProgress(a.lifetime, id, p) })
 	if a.cluster != nil {
 		a.statuses, a.recorder = kube.NewStatusWriter(a.cluster), kube.NewRecorder(a.cluster)
-		if opts.Local == nil && !opts.Config.Shadow {
+	}
+	if a.cluster != nil && opts.Local == nil {
+		a.ownership = &ownership.Checker{Cluster: a.cluster, Namespace: opts.Config.Namespace}
+		if !opts.Config.Shadow {
 			go a.preloadPlugins()
 		}
 	}
@@ -115,7 +120,7 @@ func (a *Activities) Register(registry interface {
 		contract.ActivityMeasureQuickly: a.measureQuickly,
 		contract.ActivityCleanUp:        a.cleanUp,
 		contract.ActivityPublish:        a.publish,
-		contract.ActivityNoteProgress:   a.routine.note,
+		contract.ActivityNoteProgress:   a.noteProgress,
 		contract.ActivityObserve:        a.observe,
 		contract.ActivityReadAnswers:    a.readAnswers,
 	} {
@@ -125,7 +130,7 @@ func (a *Activities) Register(registry interface {
 
 // Close ends watches, plugin processes and background writes. Stop the worker first.
 func (a *Activities) Close() {
-	a.routine.drain()
+	a.routine.flush()
 	a.end()
 	a.jobs.Close()
 	a.providers.Close()

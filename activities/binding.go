@@ -23,12 +23,8 @@ const maxFieldArgs = 64 << 10
 // bindOnce resolves a run against its Rollout at its start. The values are pinned on the object,
 // so that a workflow that restarts from the status measures the same thing.
 func (a *Activities) bindOnce(ctx context.Context, run contract.RunRef, live *v1alpha1.AnalysisRun) (rollout.Binding, error) {
-	fieldArgs, pinned := kube.PinnedFieldArgs(live)
-	if pinned || (live.Status.StartedAt != nil && !hasFieldArgs(live.Spec)) {
-		return rollout.Binding{FieldArgs: fieldArgs}, nil
-	}
-	binding, err := a.bind(ctx, live)
-	if err != nil || len(binding.FieldArgs) == 0 || run.Origin != contract.Cluster {
+	binding, err := a.bindingOf(ctx, live)
+	if _, pinned := kube.PinnedFieldArgs(live); pinned || err != nil || len(binding.FieldArgs) == 0 || run.Origin != contract.Cluster {
 		return binding, err
 	}
 	encoded, err := json.Marshal(binding.FieldArgs)
@@ -42,7 +38,11 @@ func (a *Activities) bindOnce(ctx context.Context, run contract.RunRef, live *v1
 	return binding, a.cluster.Annotate(ctx, live, contract.AnnotationFieldArgs, string(encoded))
 }
 
-func (a *Activities) bind(ctx context.Context, live *v1alpha1.AnalysisRun) (rollout.Binding, error) {
+// bindingOf reads the run's Rollout, unless the run has started and needs nothing more from it.
+func (a *Activities) bindingOf(ctx context.Context, live *v1alpha1.AnalysisRun) (rollout.Binding, error) {
+	if fieldArgs, pinned := kube.PinnedFieldArgs(live); pinned || (live.Status.StartedAt != nil && !hasFieldArgs(live.Spec)) {
+		return rollout.Binding{FieldArgs: fieldArgs}, nil
+	}
 	owner := metav1.GetControllerOf(live)
 	if owner == nil || owner.Kind != v1alpha1.KindRollout {
 		return rollout.Binding{}, nil

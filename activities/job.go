@@ -3,7 +3,6 @@ package activities
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/judge"
@@ -17,15 +16,11 @@ import (
 // job is the measure.Work of a Job metric.
 func (x *access) job(ctx context.Context, attempt *measure.Attempt) (v1alpha1.Measurement, error) {
 	request := x.jobRequest(attempt.Task, attempt.Scrubber)
-	op := attempt.Task.Op
-	if op == run.OpStop {
-		const limit = 5 * time.Second // the verdict is waiting
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limit)
-		defer cancel()
+	var refusal error
+	if !attempt.Blind {
+		refusal = x.admitJob(&request)
 	}
-	refusal := x.permitJob(ctx, &request)
-	if op == run.OpStop && (refusal != nil || attempt.Blind) {
+	if attempt.Task.Op == run.OpStop && (refusal != nil || attempt.Blind) {
 		// The Job of a run that is gone must still stop. Nothing of its output is kept.
 		request.Settings.HideJobLogs, attempt.Blind = true, true
 		refusal = x.permitRemoval()
@@ -85,11 +80,8 @@ func (x *access) jobRequest(task run.Task, scrubber *judge.Scrubber) jobs.Assign
 	}
 }
 
-// permitJob checks the right to the Job. If the object names a target, or hides the log, that stands.
-func (x *access) permitJob(ctx context.Context, request *jobs.Assignment) error {
-	if err := x.permit(ctx, request.Run.Namespace); err != nil {
-		return err
-	}
+// admitJob checks the right to the Job's target. If the object names one, or hides the log, that stands.
+func (x *access) admitJob(request *jobs.Assignment) error {
 	if x.liveMetric != nil {
 		request.Settings.Target = cmp.Or(x.liveMetric.Settings.Target, request.Settings.Target)
 		request.Settings.HideJobLogs = request.Settings.HideJobLogs || x.liveMetric.Settings.HideJobLogs

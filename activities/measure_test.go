@@ -89,7 +89,7 @@ func TestALateQuickCallIsTakenOverAndNotRepeated(t *testing.T) {
 		}
 	})
 	request := f.request("shop", f.web(), "")
-	request.QuickWait = contract.QuickLimit
+	request.QuickWait = run.ShortestQuickWait
 	outcome, err := f.execute(contract.ActivityMeasureQuickly, request)
 	close(release)
 	require.NoError(t, err)

@@ -2,12 +2,10 @@ package activities
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 )
 
 // A hook, a plugin's Run or a Kayenta start must not be repeated. But when Temporal is slow or down,
@@ -66,7 +65,7 @@ func (a *Activities) keepCall(c *call, info activity.Info) {
 			wanted = err != nil
 		}
 		// Temporal also says "not found" between two attempts.
-		if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
+		if runs.IsNotFound(err) {
 			pending, err := a.pendingActivity(ctx, info)
 			wanted = err != nil || pending != nil
 		}
@@ -115,7 +114,7 @@ func beating(pending *workflowpb.PendingActivityInfo) bool {
 // pendingActivity returns what Temporal knows of the activity, or nil once that has ended.
 func (a *Activities) pendingActivity(ctx context.Context, info activity.Info) (*workflowpb.PendingActivityInfo, error) {
 	described, err := a.opts.Client.DescribeWorkflowExecution(ctx, info.WorkflowExecution.ID, info.WorkflowExecution.RunID)
-	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing || described.GetWorkflowExecutionInfo().GetCloseTime() != nil {
+	if runs.IsNotFound(err) || described.GetWorkflowExecutionInfo().GetCloseTime() != nil {
 		return nil, nil
 	}
 	for _, pending := range described.GetPendingActivities() {

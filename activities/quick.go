@@ -18,6 +18,9 @@ import (
 // again instead would double the load on a backend that has just slowed down, and would
 // replace exactly those answers that are most likely to be bad.
 func (a *Activities) measureQuickly(ctx context.Context, request contract.MeasurementRequest) (run.Outcome, error) {
+	if err := a.checkCluster(ctx, request.Run); err != nil {
+		return run.Outcome{}, err
+	}
 	id := workflowID(ctx)
 	c := a.startCall(request, id)
 	limit := time.NewTimer(request.QuickWait)
@@ -27,11 +30,11 @@ func (a *Activities) measureQuickly(ctx context.Context, request contract.Measur
 	case <-limit.C:
 	}
 	if !c.finished() || (c.err == nil && jsonvalue.Size(c.outcome) > request.QuickBytes) {
-		a.overruns.park(callKeyOf(ctx, request), c)
+		a.lateCalls.park(callKeyOf(ctx, request), c)
 		return run.Outcome{}, nil
 	}
-	if !request.Rules().AtLeast(plan.Rules3) && c.outcome.Succeeded() && request.Run.Origin == contract.Cluster {
-		a.routine.noteByQuery(id)
+	if !request.Task.Metric.Rules.AtLeast(plan.Rules3) && c.outcome.Succeeded() && request.Run.Origin == contract.Cluster {
+		a.routine.add(id, contract.Progress{Frequent: true}) // under those rules the workflow notes no progress itself
 	}
 	return c.outcome, c.err
 }
@@ -45,10 +48,10 @@ func callKeyOf(ctx context.Context, request contract.MeasurementRequest) callKey
 	return callKey{activity.GetInfo(ctx).WorkflowExecution.RunID, request.Task.Metric.Name(), request.Task.Number}
 }
 
-// overruns holds the late calls of this worker until they are claimed.
-type overruns struct{ calls sync.Map }
+// lateCalls holds the late calls of this worker until they are claimed.
+type lateCalls struct{ calls sync.Map }
 
-func (o *overruns) park(key callKey, c *call) {
+func (o *lateCalls) park(key callKey, c *call) {
 	o.calls.Store(key, c)
 	// By then another worker has got the activity, or the answer is too old to stand for it.
 	const unclaimed = 15 * time.Second
@@ -59,7 +62,7 @@ func (o *overruns) park(key callKey, c *call) {
 	})
 }
 
-func (o *overruns) claim(key callKey) *call {
+func (o *lateCalls) claim(key callKey) *call {
 	parked, _ := o.calls.LoadAndDelete(key)
 	c, _ := parked.(*call)
 	return c

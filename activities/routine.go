@@ -2,109 +2,133 @@ package activities
 
 import (
 	"context"
-	"errors"
-	"math"
 	"sync"
 	"time"
 
-	"go.temporal.io/api/serviceerror"
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/temporal/contract"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/internal/temporal/taskreply"
 )
 
-// routineWriter writes the routine progress that workflows hand over. It waits until Temporal has
-// stored the workflow task, so a status never shows a measurement that the history lacks.
-type routineWriter struct {
-	*Activities
-	// frequent keeps to worker.status-rate. A run in infrequent has nothing to gain by waiting.
-	frequent, infrequent *progressQueue
-	// latest maps a workflow id to its *progressNote, until that is written.
-	latest sync.Map
-}
-
-type progressNote struct {
-	contract.Progress
-	// stored says that the history backs the progress. Otherwise the workflow is asked for its status.
-	stored bool
-}
-
-func newRoutineWriter(a *Activities) *routineWriter {
-	w := &routineWriter{Activities: a}
-	w.frequent = newProgressQueue(a.opts.Config.Worker.StatusRate, w.writeLatest)
-	w.infrequent = newProgressQueue(math.MaxInt32, w.writeLatest)
-	go w.frequent.serve(a.lifetime)
-	go w.infrequent.serve(a.lifetime)
-	return w
-}
-
-// note is the activity that takes a workflow's progress.
-func (w *routineWriter) note(ctx context.Context, progress contract.Progress) error {
+// noteProgress takes a workflow's routine progress. The status must never show a measurement that
+// the history lacks, so the progress is kept only if Temporal stores the workflow task.
+func (a *Activities) noteProgress(ctx context.Context, progress contract.Progress) error {
 	id := workflowID(ctx)
-	taskreply.Await(id, func(stored bool) { w.add(id, &progressNote{progress, stored}) })
+	taskreply.Await(id, func(stored bool) {
+		if !stored {
+			progress.Publication = contract.Publication{}
+		}
+		a.routine.add(id, progress)
+	})
 	return nil
 }
 
-// noteByQuery serves the quick measurements of Rules1, whose workflows hand nothing over.
-func (w *routineWriter) noteByQuery(workflowID string) {
-	w.add(workflowID, &progressNote{Progress: contract.Progress{Frequent: true}})
-}
-
-func (w *routineWriter) add(workflowID string, note *progressNote) {
-	w.latest.Store(workflowID, note)
-	if note.Frequent {
-		w.frequent.note(workflowID)
-	} else {
-		w.infrequent.note(workflowID)
-	}
-}
-
-// drain gives a stopping worker a moment to write the progress that no measurement would soon replace.
-func (w *routineWriter) drain() {
-	for deadline, waiting := time.Now().Add(2*time.Second), true; waiting && time.Now().Before(deadline); {
-		waiting = false
-		w.latest.Range(func(_, note any) bool {
-			waiting = !note.(*progressNote).Frequent
-			return !waiting
-		})
-		if waiting {
-			time.Sleep(20 * time.Millisecond)
+// writeProgress makes one attempt. If that fails, or there is nothing that may be written, it asks
+// the workflow to publish its status, which the workflow retries without end.
+func (a *Activities) writeProgress(ctx context.Context, workflowID string, p contract.Publication) {
+	if p.Status.Phase == v1alpha1.PhaseRunning {
+		if receipt, _, err := a.write(ctx, p, workflowID, "routine"); err == nil && receipt.Result == contract.Landed {
+			return
 		}
 	}
-}
-
-func (w *routineWriter) writeLatest(ctx context.Context, workflowID string) error {
-	note, waiting := w.latest.Load(workflowID)
-	if !waiting {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*apiTimeout)
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	p, err := w.storedPublication(ctx, workflowID, note.(*progressNote))
-	// A verdict is the workflow's own to write, with its Events.
-	if err == nil && p.Status.Phase == v1alpha1.PhaseRunning && (w.statuses == nil || !w.statuses.Wrote(p)) {
-		var receipt contract.Receipt
-		if receipt, _, err = w.write(ctx, p, workflowID, "routine"); err == nil && receipt.Result != contract.Landed {
-			err = w.opts.Client.SignalWorkflow(ctx, workflowID, "", contract.SignalPublish, nil)
-		}
+	if err := a.opts.Client.SignalWorkflow(ctx, workflowID, "", contract.SignalPublish, nil); err != nil && !runs.IsNotFound(err) {
+		a.opts.Logger.Debug("The status waits for the next measurement", "workflow_id", workflowID, "error", err)
 	}
-	if _, closed := errors.AsType[*serviceerror.NotFound](err); closed || err == nil {
-		w.latest.CompareAndDelete(workflowID, note)
-		return nil
-	}
-	w.opts.Logger.Debug("Routine progress is not written yet", "workflow_id", workflowID, "error", err)
-	return err
 }
 
-func (w *routineWriter) storedPublication(ctx context.Context, workflowID string, note *progressNote) (p contract.Publication, err error) {
-	if note.stored {
-		return note.Publication, nil
+const (
+	// longestBudgetWait leaves time for the write itself.
+	longestBudgetWait = plan.MaxStatusLag - 3*time.Second
+	// mostRoutineWrites at once keeps them from crowding out a verdict in the API client's own queue.
+	mostRoutineWrites = 64
+)
+
+// routineWriter keeps routine writes within worker.status-rate. Progress that waits for its turn is
+// replaced by later progress of the same workflow.
+type routineWriter struct {
+	write   func(workflowID string, p contract.Publication)
+	budget  *rate.Limiter
+	slots   chan struct{}
+	closing context.Context
+	close   context.CancelFunc
+
+	mu sync.Mutex
+	// waiting has a key for each workflow that has a goroutine. The value is nil once it is written.
+	waiting map[string]*contract.Progress
+}
+
+func newRoutineWriter(writesPerSecond float64, write func(string, contract.Publication)) *routineWriter {
+	w := &routineWriter{
+		write: write, budget: rate.NewLimiter(rate.Limit(writesPerSecond), max(int(writesPerSecond), 1)),
+		slots: make(chan struct{}, mostRoutineWrites), waiting: map[string]*contract.Progress{},
 	}
-	// Temporal answers a query only from what it has stored.
-	answer, err := w.opts.Client.QueryWorkflow(ctx, workflowID, "", contract.QueryPublication)
-	if err == nil {
-		err = answer.Get(&p)
+	w.closing, w.close = context.WithCancel(context.Background())
+	return w
+}
+
+func (w *routineWriter) add(workflowID string, progress contract.Progress) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, served := w.waiting[workflowID]; !served {
+		go w.serve(workflowID, progress.Frequent)
 	}
-	return p, err
+	w.waiting[workflowID] = &progress
+}
+
+// serve writes one workflow's progress until none is left.
+func (w *routineWriter) serve(workflowID string, frequent bool) {
+	for w.hasMore(workflowID) {
+		if frequent {
+			w.awaitBudget()
+		}
+		w.slots <- struct{}{}
+		began := time.Now()
+		w.write(workflowID, w.take(workflowID))
+		<-w.slots
+		// The budget counts writes, so this pause keeps one large status from filling the API server's time.
+		sleep(w.closing, min(20*time.Since(began), 10*time.Second))
+	}
+}
+
+func (w *routineWriter) awaitBudget() {
+	ctx, cancel := context.WithTimeout(w.closing, longestBudgetWait)
+	defer cancel()
+	if w.budget.Wait(ctx) != nil {
+		<-ctx.Done() // its turn would come too late, so it goes at the latest moment
+	}
+}
+
+func (w *routineWriter) hasMore(workflowID string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.waiting[workflowID] == nil {
+		delete(w.waiting, workflowID)
+		return false
+	}
+	return true
+}
+
+func (w *routineWriter) take(workflowID string) contract.Publication {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	progress := w.waiting[workflowID]
+	w.waiting[workflowID] = nil
+	return progress.Publication
+}
+
+// flush ends all waits, and gives a stopping worker a moment to write what it holds.
+func (w *routineWriter) flush() {
+	w.close()
+	_ = wait.PollUntilContextTimeout(context.Background(), 20*time.Millisecond, 2*time.Second, true, func(context.Context) (bool, error) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return len(w.waiting) == 0, nil
+	})
 }

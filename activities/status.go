@@ -37,10 +37,9 @@ func (a *Activities) publish(ctx context.Context, p contract.Publication) (contr
 }
 
 func (a *Activities) write(ctx context.Context, p contract.Publication, workflowID, kind string) (receipt contract.Receipt, contested bool, err error) {
-	if p.Run.Origin != contract.Cluster || !a.serves(p.Run, workflowID) {
-		if err = a.refusal(p.Run, workflowID); errors.Is(err, kube.ErrGone) {
-			return contract.Receipt{Result: contract.Gone}, false, nil
-		}
+	if err := a.checkServed(ctx, p.Run, workflowID); errors.Is(err, kube.ErrGone) || p.Run.Origin != contract.Cluster {
+		return contract.Receipt{Result: contract.Gone}, false, nil
+	} else if err != nil {
 		return receipt, false, err
 	}
 	annotations := map[string]string{contract.AnnotationWorkflowID: workflowID}

@@ -24,7 +24,6 @@ import (
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/temporal/connect"
 	"github.com/assay/assay/internal/temporal/ownership"
-	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/internal/temporal/stuck"
 	"github.com/assay/assay/starter/internal/cached"
 	"github.com/assay/assay/starter/internal/control"
@@ -103,7 +102,7 @@ func newProcess(opts Options) (*control.Process, error) {
 	return &control.Process{
 		Client: opts.Client, TemporalNamespace: namespace, Cluster: cluster,
 		Config: cfg, Logger: cmp.Or(opts.Logger, slog.Default()), Metrics: opts.Metrics,
-		Ownership: &ownership.Checker{Cluster: cluster, Namespace: cfg.Namespace, Client: opts.Client, TaskQueue: runs.TaskQueue(cfg.Temporal.TaskQueue, cfg.Shadow)},
+		Ownership: &ownership.Checker{Cluster: cluster, Namespace: cfg.Namespace},
 		Stuck:     stuck.Finder{Client: opts.Client, Namespace: namespace, Failures: converters.FailureConverter},
 	}, nil
 }

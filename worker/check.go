@@ -30,11 +30,11 @@ type selfCheck struct {
 	stopped   bool
 }
 
-func newSelfCheck(c client.Client, namespace, taskQueue, identity string, h home) *selfCheck {
+func newSelfCheck(c client.Client, namespace, taskQueue, identity string, reaches func(context.Context, string) error) *selfCheck {
 	target := probe.Target{Namespace: namespace, TaskQueue: taskQueue, ActivityQueue: taskQueue + "-probe-" + runs.NewUID()}
 	return &selfCheck{client: c, target: target, newPoller: func() worker.Worker {
 		poller := worker.New(c, target.ActivityQueue, worker.Options{Identity: identity, DisableWorkflowWorker: true})
-		probe.RegisterActivity(poller, h.reaches)
+		probe.RegisterActivity(poller, reaches)
 		return poller
 	}}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/assay/assay/activities"
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/deploy"
+	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/temporal/probe"
 	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/workflows"
@@ -75,12 +77,12 @@ func Start(ctx context.Context, opts Options) (*Worker, error) {
 	w := &Worker{activities: acts, failed: make(chan error, 1)}
 	options := tuning(cfg)
 	options.OnFatalError = func(err error) { w.failed <- err }
-	home := findHome(opts.Client, cfg, opts.Local != nil)
-	home.configure(ctx, &options)
+	host, _ := os.Hostname() // the identity is of use without it
+	options.Identity = runs.WorkerIdentity{Process: fmt.Sprintf("%d@%s@", os.Getpid(), host), Rules: plan.LatestRules, ClusterID: acts.ClusterID(ctx)}.String()
 	w.temporal = worker.New(opts.Client, taskQueue, options)
-	w.selfCheck = newSelfCheck(opts.Client, namespace, taskQueue, options.Identity, home)
+	w.selfCheck = newSelfCheck(opts.Client, namespace, taskQueue, options.Identity, acts.Reaches)
 	probe.RegisterWorkflow(w.temporal)
-	probe.RegisterActivity(w.temporal, home.reaches)
+	probe.RegisterActivity(w.temporal, acts.Reaches)
 	workflows.Register(w.temporal)
 	acts.Register(w.temporal)
 	if err := w.temporal.Start(); err != nil {

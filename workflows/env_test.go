@@ -149,7 +149,7 @@ func (w *world) measure(ctx context.Context, request contract.MeasurementRequest
 		return run.Outcome{}, nil
 	}
 	task, name := request.Task, request.Task.Metric.Name()
-	w.rules = append(w.rules, request.Rules())
+	w.rules = append(w.rules, task.Metric.Rules)
 	w.measured[name] = append(w.measured[name], request.Due.Sub(epoch).Round(time.Second))
 	reply := w.replies[name][min(task.Number, len(w.replies[name]))-1]
 	reading := judge.ReadText(reply)

@@ -21,9 +21,10 @@ func (e *execution) chooseRules() plan.Rules {
 	if continued {
 		rules = e.input.Rules
 	}
-	// A worker of release 0.1.0 skips the version marker when it replays. It cannot skip this one,
-	// so it fails its task and leaves the run to a newer worker.
-	workflow.SideEffect(e.ctx, func(workflow.Context) any { return rules })
+	if plan.Rules(version) == plan.Rules3 {
+		// The histories of release 0.3.0 have this second marker, so their replay needs it.
+		workflow.SideEffect(e.ctx, func(workflow.Context) any { return rules })
+	}
 	return rules
 }
 

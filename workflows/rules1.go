@@ -6,7 +6,6 @@ import (
 
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
-	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // rules1Path is what release 0.1.0 did differently on the quick path. Its histories need the same
@@ -20,7 +19,7 @@ type rules1Path struct {
 
 func (p *rules1Path) quickWait(task run.Task) time.Duration {
 	if task.Op == run.OpStart && slices.Contains(p.quick, task.Metric.Name()) {
-		return contract.QuickLimit
+		return run.ShortestQuickWait
 	}
 	return 0
 }
@@ -33,7 +32,7 @@ func (p *rules1Path) setQuick(metric *plan.MetricPlan, quick bool) {
 }
 
 func (p *rules1Path) answeredNormally(metric *plan.MetricPlan, outcome run.Outcome) {
-	p.setQuick(metric, metric.ReadOnly() && metric.Frequent() && outcome.Measurement != nil && outcome.Took <= contract.QuickLimit/2)
+	p.setQuick(metric, metric.ReadOnly() && metric.Frequent() && outcome.Measurement != nil && outcome.Took <= run.ShortestQuickWait/2)
 }
 
 func (p *rules1Path) answeredQuickly(task run.Task, outcome run.Outcome) {

@@ -3,7 +3,6 @@ package workflows
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -51,17 +50,9 @@ func (e *execution) listen() error {
 		answered:  channel(contract.SignalAnswered, "Reads the answers that assay approve and assay reject wrote on the AnalysisRun."),
 		publish:   channel(contract.SignalPublish, "Writes the status to the AnalysisRun now."),
 	}
-	return errors.Join(
-		workflow.SetQueryHandlerWithOptions(e.ctx, contract.QueryStatus, func() (v1alpha1.AnalysisRunStatus, error) {
-			return e.currentStatus(), nil
-		}, workflow.QueryHandlerOptions{Description: "The run's status so far."}),
-		workflow.SetQueryHandlerWithOptions(e.ctx, contract.QueryPublication, func() (contract.Publication, error) {
-			if e.run == nil || !e.sink.open {
-				return contract.Publication{}, nil
-			}
-			return e.publication(), nil
-		}, workflow.QueryHandlerOptions{Description: "For workers: the status that is to be written."}),
-	)
+	return workflow.SetQueryHandlerWithOptions(e.ctx, contract.QueryStatus, func() (v1alpha1.AnalysisRunStatus, error) {
+		return e.currentStatus(), nil
+	}, workflow.QueryHandlerOptions{Description: "The run's status so far."})
 }
 
 func (e *execution) takeSignals() {

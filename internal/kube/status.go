@@ -112,12 +112,6 @@ func (w *StatusWriter) Write(ctx context.Context, p contract.Publication, annota
 	return receipt, false, fmt.Errorf("the AnalysisRun changed %d times during a status write: %w", attempts, err)
 }
 
-// Wrote reports whether this writer is known to have written the publication, or a later one.
-func (w *StatusWriter) Wrote(p contract.Publication) bool {
-	current, cached := w.seen.Peek(p.Run.UID)
-	return cached && current.ours && current.sequence >= p.Sequence
-}
-
 // writeOutcome is what becomes of a status that is to be written over a version.
 type writeOutcome int
 

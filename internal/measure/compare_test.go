@@ -62,7 +62,7 @@ func (c *comparedRun) measure() (outcome run.Outcome) {
 	}
 	for range 2 {
 		var err error
-		outcome, err = c.measurer.Take(c.Context(), Input{Task: decision.Tasks[0], Now: c.now})
+		outcome, err = c.measurer.Do(c.Context(), Input{Task: decision.Tasks[0], Now: c.now}, c.measurer.CallProvider)
 		require.NoError(c, err)
 	}
 	c.Record(outcome, c.now)

@@ -51,6 +51,8 @@ type Input struct {
 	Run        v1alpha1.AnalysisRun
 	SecretArgs []plan.SecretArg
 	Secrets    providers.SecretReader
+	// Refusal is why the caller denied the task access. It takes the place of the work's error.
+	Refusal error
 	// Now is the time of the measurement, for a virtual clock. Zero is the real one.
 	Now time.Time
 	// Fetch, if set, takes the readings in place of the providers' client, so that a backtest can reuse them.
@@ -82,11 +84,6 @@ type Attempt struct {
 // Work produces the measurement of an attempt. Its error becomes an Error measurement,
 // unless it is an OwnFault, Fatal or a provider's RetryAfterError.
 type Work func(context.Context, *Attempt) (v1alpha1.Measurement, error)
-
-// Take does a task of any metric that a provider serves.
-func (t *Measurer) Take(ctx context.Context, request Input) (run.Outcome, error) {
-	return t.Do(ctx, request, t.callProvider)
-}
 
 // Do does a task with the given work. An error means that the task must be done again.
 func (t *Measurer) Do(ctx context.Context, request Input, work Work) (run.Outcome, error) {

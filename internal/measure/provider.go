@@ -12,7 +12,8 @@ import (
 	"github.com/assay/assay/internal/measure/providers"
 )
 
-func (t *Measurer) callProvider(ctx context.Context, a *Attempt) (measurement v1alpha1.Measurement, err error) {
+// CallProvider is the Work of any metric that a provider serves.
+func (t *Measurer) CallProvider(ctx context.Context, a *Attempt) (measurement v1alpha1.Measurement, err error) {
 	kind := a.Task.Metric.Kind
 	if kind == plan.KindCompare {
 		measurement, a.carry, err = a.takeComparison(ctx)

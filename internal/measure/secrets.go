@@ -48,7 +48,11 @@ func (t *Measurer) begin(ctx context.Context, request Input, now time.Time) (*At
 	if attempt.fetch = request.Fetch; attempt.fetch == nil {
 		attempt.fetch = t.providers.Fetch
 	}
-	values, err := ReadSecretArgs(ctx, request.Secrets, analysisRun.Namespace, request.SecretArgs)
+	var values map[string]string
+	err := request.Refusal
+	if err == nil {
+		values, err = ReadSecretArgs(ctx, request.Secrets, analysisRun.Namespace, request.SecretArgs)
+	}
 	if err == nil {
 		if metric.Spec, err = plan.WithSecrets(metric.Spec, values, attempt.Scrubber); err != nil {
 			err = Fatal(plan.ArgsPrefix + err.Error())

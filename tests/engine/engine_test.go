@@ -83,7 +83,7 @@ func TestAFailureAfterA429AndASlowAnswer(t *testing.T) {
 			w.Header().Set("Retry-After", "1")
 			w.WriteHeader(http.StatusTooManyRequests)
 		case 5:
-			time.Sleep(3 * contract.QuickLimit)
+			time.Sleep(3 * run.ShortestQuickWait)
 			fallthrough
 		default:
 			fmt.Fprint(w, n)
@@ -176,11 +176,6 @@ func TestAStatusWriteNeverGoesBackwards(t *testing.T) {
 		live, err := cluster.GetRun(t.Context(), analysisRun)
 		require.NoError(t, err)
 		assert.Equal(t, step.shown, live.Status.Message, "step %d", i)
-		if i == 0 {
-			assert.True(t, writers[0].Wrote(p))
-			p.Sequence++
-			assert.False(t, writers[0].Wrote(p))
-		}
 	}
 }
 

@@ -22,7 +22,7 @@ func awaitRoutineProgress(t *testing.T, in string) {
 	testenv.AwaitRun(t, cluster, in, run.Name, func(r *v1alpha1.AnalysisRun) bool { return metric(r, "m").Count >= 3 })
 }
 
-func TestRoutineProgressNeedsNoQuery(t *testing.T) {
+func TestRoutineProgressCostsNoSignal(t *testing.T) {
 	t.Parallel()
 	own := testenv.Namespace(t, cluster)
 	server := testenv.Dev(t, "--watch", "--namespace", own, "--ui-port", "0")
@@ -31,7 +31,7 @@ func TestRoutineProgressNeedsNoQuery(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, metrics, `assay_status_writes_total{kind="routine"}`)
 	assert.Contains(t, metrics, `operation="RespondWorkflowTaskCompleted"`)
-	assert.NotContains(t, metrics, `operation="QueryWorkflow"`)
+	assert.NotContains(t, metrics, `operation="SignalWorkflowExecution"`)
 }
 
 func TestAWorkerWithATeamsOwnClientWritesRoutineProgress(t *testing.T) {

@@ -27,9 +27,26 @@ func newOutput(what string, payloads *commonpb.Payloads) output {
 		if json.Unmarshal(payload.GetData(), &value) != nil {
 			value = string(payload.GetData())
 		}
-		o.Values = append(o.Values, value)
+		o.Values = append(o.Values, inTodaysForm(value))
 	}
 	return o
+}
+
+// inTodaysForm undoes the forms of release 0.3.0 that contract/stored.go reads.
+func inTodaysForm(value any) any {
+	if list, isList := value.([]any); isList && len(list) == 1 {
+		value = list[0]
+	}
+	if object, isObject := value.(map[string]any); isObject {
+		if request, found := object["request"]; found {
+			object["request"] = inTodaysForm(request)
+		}
+		if checkpoint, _ := object["checkpoint"].(map[string]any); checkpoint["versionedState"] != nil {
+			checkpoint["state"] = checkpoint["versionedState"]
+			delete(checkpoint, "versionedState")
+		}
+	}
+	return value
 }
 
 func timerOutput(length time.Duration) output { return output{What: "timer of " + length.String()} }

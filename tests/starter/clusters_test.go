@@ -61,7 +61,7 @@ func secondCluster(t *testing.T) string {
 	return path
 }
 
-// startUnmarked starts a run's workflow as release 0.1.0 did, with no cluster in it.
+// startUnmarked starts a run's workflow as a starter does that may not identify its cluster.
 func (q ownQueue) startUnmarked(name string) string {
 	run := q.awaitRun(name, exists)
 	started, err := (&runs.Launcher{Client: temporal.Client, TaskQueue: q.namespace}).Start(ctx, contract.Input{Run: runs.Identify(run, contract.Cluster), Spec: run.Spec})
@@ -74,11 +74,6 @@ func TestASecondClusterOnTheQueueLeavesOurRunsAlone(t *testing.T) {
 	second := q.queueFlags("--kubeconfig", secondCluster(t))
 	q.gatedRun("marked")
 	q.awaitRun("marked", measured)
-	q.starter.Stop()
-	q.gatedRun("unmarked")
-	q.startUnmarked("unmarked")
-	q.starter.Start()
-	q.awaitRun("unmarked", measured)
 	q.awaitOutput("doctor", q.queueFlags(), "ok Queue no cluster but this one")
 
 	// For a while the second cluster's worker is the only one, and gets new runs from their start.
@@ -86,18 +81,15 @@ func TestASecondClusterOnTheQueueLeavesOurRunsAlone(t *testing.T) {
 	otherWorker := testenv.Serve(t, "worker", second...)
 	otherStarter := testenv.Serve(t, "watch", append(second, "--reconcile-interval", "1s", "--log-level", "debug")...)
 	q.gatedRun("new")
-	names := []string{"marked", "unmarked", "new"}
+	names := []string{"marked", "new"}
 	for _, name := range names {
 		q.set(name, pass)
 	}
 	otherWorker.AwaitLog("belongs to another Kubernetes cluster")
-	otherWorker.AwaitLog("another cluster on the same task queue may have it")
 	otherStarter.AwaitLog("belongs to another Kubernetes cluster")
-	otherStarter.AwaitLog("leaving a workflow alone for now")
 
 	assert.Equal(t, 1, q.awaitOutput("doctor", q.queueFlags(), "FAIL Queue the worker", "of another cluster", "its own --temporal-task-queue"))
-	assert.Equal(t, 1, q.awaitOutput("doctor", second, fmt.Sprintf("FAIL Queue workflow %s belongs to another cluster", workflowID(q.awaitRun("marked", exists))),
-		fmt.Sprintf("FAIL Queue workflow %s: this cluster has no such AnalysisRun", workflowID(q.awaitRun("unmarked", exists)))))
+	assert.Equal(t, 1, q.awaitOutput("doctor", second, fmt.Sprintf("FAIL Queue workflow %s belongs to another cluster", workflowID(q.awaitRun("marked", exists)))))
 	for _, name := range names {
 		assert.True(t, q.workflowOpen(workflowID(q.awaitRun(name, exists))), name)
 	}

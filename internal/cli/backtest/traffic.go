@@ -39,7 +39,7 @@ func (pastPods) Pods(context.Context, string) ([]corev1.Pod, error) { return nil
 // take does a task of any metric that can look back.
 func (p *player) take(ctx context.Context, input measure.Input) (run.Outcome, error) {
 	if input.Task.Metric.Kind != plan.KindTraffic {
-		return p.measurer.Take(ctx, input)
+		return p.measurer.Do(ctx, input, p.measurer.CallProvider)
 	}
 	return p.measurer.Do(ctx, input, p.measureTraffic)
 }

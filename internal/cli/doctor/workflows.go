@@ -94,7 +94,7 @@ const fixSharedQueue = "Give each cluster its own --temporal-task-queue or Tempo
 
 // sharedQueue fails if the workers or the workflows of another cluster use this task queue.
 func (c *cluster) sharedQueue(ctx context.Context, server *temporalServer) []Finding {
-	checker := &ownership.Checker{Cluster: c.Cluster, Namespace: c.cfg.Namespace, Client: server.connection.Client, TaskQueue: server.taskQueue()}
+	checker := &ownership.Checker{Cluster: c.Cluster, Namespace: c.cfg.Namespace}
 	const fixHealth = "Check the health of the API server and of Temporal."
 	id, err := checker.ID(ctx)
 	if err != nil {
@@ -106,7 +106,7 @@ func (c *cluster) sharedQueue(ctx context.Context, server *temporalServer) []Fin
 	}
 	var findings []Finding
 	for _, worker := range server.pollers {
-		if match, err := checker.Match(ctx, worker.ClusterID); err != nil {
+		if match, err := c.MatchID(ctx, worker.ClusterID); err != nil {
 			return failed(err, fixHealth)
 		} else if match == kube.OtherCluster {
 			findings = append(findings, failed(fmt.Errorf("the worker %s of another cluster (%s) polls the task queue %q",
@@ -114,7 +114,7 @@ func (c *cluster) sharedQueue(ctx context.Context, server *temporalServer) []Fin
 		}
 	}
 	foreign, err := server.examineOpen(ctx, func(ctx context.Context, workflow openWorkflow) ([]Finding, error) {
-		return c.checkOwner(ctx, checker, workflow)
+		return checkOwner(ctx, checker, workflow)
 	})
 	if findings = append(findings, foreign...); err != nil {
 		return append(findings, failed(err, fixHealth)...)
@@ -125,26 +125,14 @@ func (c *cluster) sharedQueue(ctx context.Context, server *temporalServer) []Fin
 	return findings
 }
 
-func (c *cluster) checkOwner(ctx context.Context, checker *ownership.Checker, workflow openWorkflow) ([]Finding, error) {
+func checkOwner(ctx context.Context, checker *ownership.Checker, workflow openWorkflow) ([]Finding, error) {
 	run := workflow.run
-	match, err := checker.Match(ctx, run.ClusterID)
-	if err != nil || match == kube.SameCluster || run.Origin == contract.Standalone {
-		return nil, err
-	}
-	if c.cfg.Namespace != "" && c.cfg.Namespace != run.Namespace {
-		if match != kube.OtherCluster {
-			return nil, nil // these credentials need not be able to read that run
-		}
-	} else if _, err := c.GetRun(ctx, run); !errors.Is(err, kube.ErrGone) {
-		return nil, err
-	}
-	switch err := checker.ConfirmDeleted(ctx, run); {
+	switch err := checker.Check(ctx, run); {
 	case errors.Is(err, ownership.ErrOtherCluster):
 		return failed(fmt.Errorf("workflow %s belongs to another cluster (%s)", workflow.id, run.ClusterID),
 			fixSharedQueue+" If that cluster no longer exists, terminate its workflows in Temporal."), nil
 	case errors.Is(err, ownership.ErrUnsure):
-		return failed(fmt.Errorf("workflow %s: %w", workflow.id, err),
-			fixSharedQueue+" If there is only one cluster, this clears five minutes after its last 0.1.0 worker has stopped."), nil
+		return failed(fmt.Errorf("workflow %s: %w", workflow.id, err), fixSharedQueue), nil
 	default:
 		return nil, err
 	}

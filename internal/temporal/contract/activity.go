@@ -9,9 +9,6 @@ import (
 	"github.com/assay/assay/internal/analysis/run"
 )
 
-// QuickLimit is how long ActivityMeasureQuickly waits for an answer under Rules1.
-const QuickLimit = run.ShortestQuickWait
-
 // Preparation asks for a run's plan. A run with an object is planned from that, not from Spec.
 type Preparation struct {
 	// Rules is the newest version that the workflow can follow. Zero is Rules1.

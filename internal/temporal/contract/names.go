@@ -22,13 +22,8 @@ const (
 	SignalPublish = "publish"
 )
 
-// Queries of the analysis workflow.
-const (
-	// QueryStatus returns the AnalysisRunStatus so far.
-	QueryStatus = "status"
-	// QueryPublication returns the Publication that the workflow would write now.
-	QueryPublication = "publication"
-)
+// QueryStatus returns the AnalysisRunStatus so far.
+const QueryStatus = "status"
 
 // Activities. All but those marked may also run as local activities, under the same name.
 const (

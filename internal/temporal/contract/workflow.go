@@ -29,7 +29,7 @@ type RunRef struct {
 	Revision  string `json:"revision,omitempty"`
 	// Stage is "step 2", "background", "pre-promotion" or "post-promotion".
 	Stage string `json:"stage,omitempty"`
-	// ClusterID names the Kubernetes cluster that has the run's object. Release 0.1.0 set none.
+	// ClusterID names the Kubernetes cluster that has the run's object. It is empty if that is not known.
 	ClusterID string `json:"clusterId,omitempty"`
 }
 

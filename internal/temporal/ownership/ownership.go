@@ -7,14 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/sdk/client"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/temporal/contract"
-	"github.com/assay/assay/internal/temporal/runs"
 )
 
 var (
@@ -24,16 +21,11 @@ var (
 	ErrUnsure = errors.New("this cluster has no such AnalysisRun, but another cluster on the same task queue may have it")
 )
 
-// pollerMemory is how long Temporal lists a worker after its last poll.
-const pollerMemory = 5 * time.Minute
-
 // Checker answers for one process. It is safe for concurrent use.
 type Checker struct {
 	Cluster *kube.Cluster
 	// Namespace is the one that the process serves, or "" for all.
 	Namespace string
-	Client    client.Client
-	TaskQueue string
 
 	// ownIDs saves asking again, and so lets measurements go on while the API server is down.
 	ownIDs sync.Map
@@ -48,56 +40,27 @@ func (c *Checker) ID(ctx context.Context) (string, error) {
 	return id, err
 }
 
-// Match is kube.Cluster.MatchID.
-func (c *Checker) Match(ctx context.Context, id string) (kube.Match, error) {
-	if _, own := c.ownIDs.Load(id); own {
-		return kube.SameCluster, nil
+// Check returns nil if a run is this cluster's, or was until it was deleted. A run that is marked
+// with no cluster counts as this one's.
+func (c *Checker) Check(ctx context.Context, run contract.RunRef) error {
+	if _, own := c.ownIDs.Load(run.ClusterID); own || run.ClusterID == "" {
+		return nil
 	}
-	match, err := c.Cluster.MatchID(ctx, id)
-	if match == kube.SameCluster {
-		c.ownIDs.Store(id, true)
+	match, err := c.Cluster.MatchID(ctx, run.ClusterID)
+	if err == nil && match != kube.SameCluster {
+		// An object with the run's UID proves that the mark is ours after all.
+		_, err = c.Cluster.GetRun(ctx, run)
 	}
-	return match, err
-}
-
-// ConfirmDeleted is for a run that this cluster lacks, and that the caller has never seen.
-// It returns nil if the run was this cluster's, and so has been deleted.
-func (c *Checker) ConfirmDeleted(ctx context.Context, run contract.RunRef) error {
-	if run.ClusterID == "" {
-		return c.confirmOnlyCluster(ctx)
-	}
-	switch match, err := c.Match(ctx, run.ClusterID); {
-	case err != nil || match == kube.SameCluster:
-		return err
-	case match == kube.OtherCluster:
+	gone, forbidden := errors.Is(err, kube.ErrGone), apierrors.IsForbidden(err)
+	switch {
+	case err == nil:
+		c.ownIDs.Store(run.ClusterID, true)
+	case match == kube.OtherCluster && (gone || forbidden):
 		return ErrOtherCluster
-	default:
+	case gone:
 		return fmt.Errorf("%w (these credentials may not check the cluster ID %s)", ErrUnsure, run.ClusterID)
+	case forbidden:
+		return nil // whatever needs the object fails by itself
 	}
-}
-
-// confirmOnlyCluster decides for a workflow with no mark, as release 0.1.0 started them. It is ours
-// if every recent worker of the task queue is. A worker of 0.1.0 names no cluster, so after an
-// upgrade the answer is ErrUnsure until Temporal has forgotten it.
-func (c *Checker) confirmOnlyCluster(ctx context.Context) error {
-	if own, err := c.ID(ctx); own == "" {
-		return err // with no ID there is nothing to compare, so assume one cluster
-	}
-	workers, err := runs.Pollers(ctx, c.Client, c.TaskQueue, enumspb.TASK_QUEUE_TYPE_WORKFLOW, pollerMemory)
-	if err != nil {
-		return err
-	}
-	if len(workers) == 0 {
-		return fmt.Errorf("%w (no worker has polled it lately)", ErrUnsure)
-	}
-	for _, worker := range workers {
-		match, err := c.Match(ctx, worker.ClusterID)
-		if err != nil {
-			return err
-		}
-		if match != kube.SameCluster {
-			return fmt.Errorf("%w (the worker %s is not known to be this cluster's)", ErrUnsure, worker.Process)
-		}
-	}
-	return nil
+	return err
 }

@@ -30,7 +30,7 @@ var (
 	ErrNotStored = errors.New("cannot start a workflow in Temporal")
 	// ErrNotAnswered points at the workers, or at the part of Temporal that hands them tasks.
 	ErrNotAnswered = errors.New("no worker finished a test workflow")
-	// ErrRejected points at workers that are too old, lack a payload key or serve another cluster.
+	// ErrRejected points at workers that lack a payload key or serve another cluster.
 	ErrRejected = errors.New("the workers failed a test workflow")
 )
 
@@ -50,25 +50,13 @@ type Target struct {
 func Check(ctx context.Context, c client.Client, target Target) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	// During an upgrade some workers do not know the workflow. A new attempt reaches another
-	// worker at once, while Temporal would retry the failed task only after a timeout.
-	var rejection error
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		watched, watcher := throttle.Watch(ctx)
-		err := watcher.Explain(attempt(watched, c, target))
-		if err != nil && rejection != nil && ctx.Err() != nil {
-			return rejection // it says more than the timeout of the last attempt
-		}
-		if !errors.Is(err, ErrRejected) {
-			return err
-		}
-		rejection = err
-		select {
-		case <-ctx.Done():
-			return rejection
-		case <-time.After(pause):
-		}
+	ctx, watcher := throttle.Watch(ctx)
+	started, err := start(ctx, c, target, 0)
+	if err == nil {
+		defer remove(ctx, c, target.Namespace, started)
+		err = awaitEnd(ctx, c, target, started)
 	}
+	return watcher.Explain(err)
 }
 
 // CheckStorage returns nil if Temporal can store a workflow. It needs no worker.
@@ -98,29 +86,24 @@ func start(ctx context.Context, c client.Client, target Target, delay time.Durat
 	return started, nil
 }
 
-func attempt(ctx context.Context, c client.Client, target Target) error {
-	started, err := start(ctx, c, target, 0)
-	if err != nil {
-		return err
-	}
-	defer remove(ctx, c, target.Namespace, started)
-
-	events := c.GetWorkflowHistory(ctx, started.GetID(), started.GetRunID(), true, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-	for events.HasNext() {
+// awaitEnd follows the history, since only that says why a workflow task failed.
+func awaitEnd(ctx context.Context, c client.Client, target Target, started client.WorkflowRun) error {
+	cause := fmt.Errorf("%w on the task queue %q within %v", ErrNotAnswered, target.TaskQueue, Timeout)
+	for events := c.GetWorkflowHistory(ctx, started.GetID(), started.GetRunID(), true, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 		event, err := events.Next()
-		switch {
+		switch failed := event.GetWorkflowTaskFailedEventAttributes(); {
 		case err != nil:
-			return fmt.Errorf("%w on the task queue %q: %w", ErrNotAnswered, target.TaskQueue, err)
+			return fmt.Errorf("%w (%w)", cause, err)
 		case event.GetWorkflowExecutionCompletedEventAttributes() != nil:
 			return nil
-		case event.GetWorkflowTaskFailedEventAttributes() != nil:
-			failed := event.GetWorkflowTaskFailedEventAttributes()
-			return fmt.Errorf("%w: worker %s: %s", ErrRejected, failed.GetIdentity(), failed.GetFailure().GetMessage())
+		case failed != nil:
+			// Temporal retries the task, and another worker may take it.
+			cause = fmt.Errorf("%w: worker %s: %s", ErrRejected, failed.GetIdentity(), failed.GetFailure().GetMessage())
 		case event.GetWorkflowExecutionFailedEventAttributes() != nil:
 			return describeFailure(started.Get(ctx, nil), target)
 		}
 	}
-	return fmt.Errorf("%w on the task queue %q within %v", ErrNotAnswered, target.TaskQueue, Timeout)
+	return cause
 }
 
 // remove deletes the workflow even if the caller's time is up. If that fails, the workflow's own

@@ -45,7 +45,7 @@ func probeWorkflow(ctx workflow.Context, r request) error {
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		TaskQueue:           r.ActivityQueue,
 		StartToCloseTimeout: taskTimeout,
-		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 50 * time.Millisecond, MaximumAttempts: 3},
+		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 50 * time.Millisecond, MaximumAttempts: 8},
 		// An eager activity would bypass the task queue that is being tested.
 		DisableEagerExecution: true,
 	})

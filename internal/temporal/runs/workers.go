@@ -18,13 +18,13 @@ import (
 type WorkerIdentity struct {
 	// Process is Temporal's usual "pid@host@".
 	Process string
-	// Rules is the newest version that the worker knows. Release 0.1.0 gave none, which is zero.
+	// Rules is the newest version that the worker knows.
 	Rules plan.Rules
 	// ClusterID is empty if the worker could not identify its cluster when it started.
 	ClusterID string
 }
 
-// String returns the identity as in "7@worker-0@ rules=2 cluster=kube-system/5c2f…".
+// String returns the identity as in "7@worker-0@ rules=4 cluster=kube-system/5c2f…".
 func (w WorkerIdentity) String() string {
 	text := fmt.Sprintf("%s rules=%d", w.Process, w.Rules)
 	if w.ClusterID != "" {

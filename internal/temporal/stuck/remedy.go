@@ -29,11 +29,6 @@ type Failure struct {
 	KeysDiffer bool
 }
 
-// workerTooOld is always true of release 0.1.0, which does not say what it can read.
-func (f Failure) workerTooOld(runRules plan.Rules) bool {
-	return f.Worker.Rules < max(runRules, plan.Rules3)
-}
-
 // Diagnosis describes an execution whose task keeps failing.
 type Diagnosis struct {
 	RunID string
@@ -50,7 +45,7 @@ func (d *Diagnosis) Lasting(now time.Time) bool { return now.Sub(d.Failures[0].A
 // WorkflowFaults returns the failures that a different worker would not avoid: those of workers
 // that know the run's rules and have its keys.
 func (d *Diagnosis) WorkflowFaults(runRules plan.Rules) []Failure {
-	return slices.DeleteFunc(slices.Clone(d.Failures), func(f Failure) bool { return f.KeysDiffer || f.workerTooOld(runRules) })
+	return slices.DeleteFunc(slices.Clone(d.Failures), func(f Failure) bool { return f.KeysDiffer || f.Worker.Rules < runRules })
 }
 
 // Remedy is what to do about a Diagnosis now.

@@ -27,7 +27,7 @@ func by(rules plan.Rules, at int) Failure {
 }
 
 func TestRemedy(t *testing.T) {
-	const released, current, never = 0, plan.Rules3, -1e6
+	const older, current, never = plan.Rules3, plan.Rules4, -1e6
 	keyless := func(at int) Failure {
 		failure := by(current, at)
 		failure.KeysDiffer = true
@@ -39,22 +39,20 @@ func TestRemedy(t *testing.T) {
 		lastRetry, now int
 		want           Remedy
 	}{
-		"a failure just now":                  {[]Failure{by(current, 0)}, current, never, 3, Wait},
-		"one failure is no proof":             {[]Failure{by(current, 0)}, current, never, 300, Retry},
-		"nor are two at once":                 {[]Failure{by(current, 0), by(current, 1)}, current, never, 30, Retry},
-		"current workers keep failing":        {[]Failure{by(current, 0), by(current, 20)}, current, 19, 21, Restart},
-		"on a run of the first release":       {[]Failure{by(current, 0), by(current, 20)}, plan.Rules1, 19, 21, Restart},
-		"with old workers in between":         {[]Failure{by(current, 0), by(current, 25), by(released, 40)}, current, 39, 41, Restart},
-		"workers of 0.1.0":                    {[]Failure{by(released, 0), by(released, 50)}, current, 49, 70, Retry},
-		"workers of 0.1.0 on a run of theirs": {[]Failure{by(released, 0), by(released, 50)}, plan.Rules1, 49, 70, Retry},
-		"a run from a later release":          {[]Failure{by(current, 0), by(current, 50)}, current + 1, 49, 70, Retry},
-		"workers that lack a key":             {[]Failure{keyless(0), keyless(50)}, current, 49, 70, Retry},
-		"one real failure among those":        {[]Failure{keyless(0), by(released, 30), by(current, 60)}, current, 59, 61, Wait},
-		"a retry is under way":                {[]Failure{by(current, 0)}, current, 28, 30, Wait},
-		"retries thin out":                    {[]Failure{by(released, 0), by(released, 3000)}, current, 2999, 3200, Wait},
-		"but go on":                           {[]Failure{by(released, 0), by(released, 90000)}, current, 89999, 90600, Retry},
-		"and quicken after a real failure":    {[]Failure{by(released, 0), by(current, 3000)}, current, 2999, 3010, Retry},
-		"once":                                {[]Failure{by(released, 0), by(current, 3000)}, current, 3010, 3030, Wait},
+		"a failure just now":               {[]Failure{by(current, 0)}, current, never, 3, Wait},
+		"one failure is no proof":          {[]Failure{by(current, 0)}, current, never, 300, Retry},
+		"nor are two at once":              {[]Failure{by(current, 0), by(current, 1)}, current, never, 30, Retry},
+		"current workers keep failing":     {[]Failure{by(current, 0), by(current, 20)}, current, 19, 21, Restart},
+		"on a run of the first release":    {[]Failure{by(current, 0), by(current, 20)}, plan.Rules1, 19, 21, Restart},
+		"with old workers in between":      {[]Failure{by(current, 0), by(current, 25), by(older, 40)}, current, 39, 41, Restart},
+		"a run from a later release":       {[]Failure{by(current, 0), by(current, 50)}, current + 1, 49, 70, Retry},
+		"workers that lack a key":          {[]Failure{keyless(0), keyless(50)}, current, 49, 70, Retry},
+		"one real failure among those":     {[]Failure{keyless(0), by(older, 30), by(current, 60)}, current, 59, 61, Wait},
+		"a retry is under way":             {[]Failure{by(current, 0)}, current, 28, 30, Wait},
+		"retries thin out":                 {[]Failure{by(older, 0), by(older, 3000)}, current, 2999, 3200, Wait},
+		"but go on":                        {[]Failure{by(older, 0), by(older, 90000)}, current, 89999, 90600, Retry},
+		"and quicken after a real failure": {[]Failure{by(older, 0), by(current, 3000)}, current, 2999, 3010, Retry},
+		"once":                             {[]Failure{by(older, 0), by(current, 3000)}, current, 3010, 3030, Wait},
 	} {
 		diagnosis := &Diagnosis{Failures: test.failures}
 		assert.Equal(t, test.want, diagnosis.Remedy(test.runRules, second(test.lastRetry), second(test.now)), name)
@@ -94,7 +92,7 @@ func TestFailuresThatComeFromKeysAreToldApart(t *testing.T) {
 		"a key that we lack too": {otherKey, broken, true},
 	} {
 		failure := describe(&historypb.WorkflowTaskFailedEventAttributes{
-			Failure: test.worker.FailureConverter.ErrorToFailure(test.err), Identity: "7@pod@ rules=2 cluster=kube-system/u",
+			Failure: test.worker.FailureConverter.ErrorToFailure(test.err), Identity: "7@pod@ rules=3 cluster=kube-system/u",
 		}, keyed.FailureConverter)
 		assert.Equal(t, test.keysDiffer, failure.KeysDiffer, name)
 		assert.Equal(t, !test.keysDiffer, failure.Message == broken.Error(), name)

@@ -233,7 +233,7 @@ func (r *reconciler) cancelIfDeletedHere(ctx context.Context, run contract.RunRe
 		return false, nil
 	}
 	if errors.Is(err, kube.ErrGone) {
-		err = r.Ownership.ConfirmDeleted(ctx, run)
+		err = r.Ownership.Check(ctx, run)
 	}
 	switch {
 	case errors.Is(err, ownership.ErrOtherCluster):
