@@ -1,32 +1,54 @@
-// Simulate plays seeded rollouts through the statistics of assay/compare and three common
-// alternatives. It prints the figures for docs/how-it-works/compare-method.md, and fails if a target is missed.
+// Simulate plays seeded releases through the template assay-verify, and seeded rollouts through the
+// statistics of assay/compare. It prints the tables of the manual, and fails if a target is missed.
 package main
 
 import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
+
+	"github.com/assay/assay/tests/simulate/releases"
 )
 
 func main() {
-	parts := []string{"pods", "latency", "traffic"}
+	parts := []string{"releases", "pods", "latency", "traffic"}
 	rollouts := flag.Int("rollouts", 2000, "rollouts for each scenario")
 	seed := flag.Uint64("seed", 1, "seed of all random numbers")
 	only := flag.String("only", "", fmt.Sprintf("play only one of %v", parts))
-	detail := flag.Bool("detail", false, "also print every scenario of traffic")
+	detail := flag.Bool("detail", false, "also print every scenario of traffic, and each wrong ending of a release")
+	scorecard := releases.Options{Services: regexp.MustCompile(""), Changes: regexp.MustCompile("")}
+	flag.IntVar(&scorecard.Cell, "cell", 500, "the least number of releases behind each figure of the scorecard")
+	flag.IntVar(&scorecard.Pair, "pair", 0, "releases for each pair of a service and a change, in place of -cell")
+	flag.TextVar(scorecard.Services, "services", scorecard.Services, "play only the services whose name matches")
+	flag.TextVar(scorecard.Changes, "changes", scorecard.Changes, "play only the changes whose name matches")
 	flag.Parse()
 	if *rollouts < latencyShare || (*only != "" && !slices.Contains(parts, *only)) {
 		fmt.Fprintf(os.Stderr, "simulate: -rollouts must be at least %d, and -only one of %v\n", latencyShare, parts)
 		os.Exit(2)
 	}
 
-	fmt.Printf("%d rollouts for each scenario (%d for latency), seed %d\n", *rollouts, *rollouts/latencyShare, *seed)
 	var missed []string
+	if *only == "" || *only == "releases" {
+		scorecard.Seed = *seed
+		card, err := releases.Score(scorecard)
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "simulate:", err)
+			os.Exit(2)
+		}
+		if fmt.Println(card.Tables()); *detail {
+			fmt.Println(card.Details())
+		}
+		missed = card.Missed(0)
+	}
+	if *only != "releases" {
+		fmt.Printf("%d rollouts for each scenario (%d for latency), seed %d\n", *rollouts, *rollouts/latencyShare, *seed)
+	}
 	if *only == "" || *only == "pods" {
 		pods := playEach(fleets(), *rollouts, *seed, playFleet)
 		fmt.Print(fleetTable(pods))
-		missed = missedFleets(pods, 0)
+		missed = append(missed, missedFleets(pods, 0)...)
 	}
 	if *only == "" || *only == "latency" {
 		fmt.Print(serviceTable(playEach(services(), *rollouts/latencyShare, *seed, playService)))
