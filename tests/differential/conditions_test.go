@@ -70,15 +70,21 @@ func TestConditionsAreJudgedAsInArgo(t *testing.T) {
 	}
 
 	ours, phases, differences, rules1Greens := judge.New(), map[v1alpha1.Phase]int{}, 0, 0
+	departures := map[string]int{}
 	for i, want := range askArgo(t, questions) {
 		q := questions[i]
-		measure := func(rules plan.Rules) v1alpha1.Measurement {
+		measure := func(rules plan.Rules, trusting bool) v1alpha1.Measurement {
 			metric := &plan.MetricPlan{Rules: rules, Kind: drawn[i].kind, Spec: v1alpha1.Metric{SuccessCondition: q.Success, FailureCondition: q.Failure}}
+			metric.Settings.TrustConditions = trusting
 			return ours.Measure(metric, drawn[i].reading, nil, &judge.Scrubber{})
 		}
 		phases[want.Phase]++
-		got := measure(plan.LatestRules)
-		if got.Phase == want.Phase && got.Phase != v1alpha1.PhaseSuccessful && measure(plan.Rules1).Phase == v1alpha1.PhaseSuccessful {
+		got, byDefault := measure(plan.LatestRules, true), measure(plan.LatestRules, false)
+		if byDefault.Phase != got.Phase {
+			departures[departure(got, byDefault)]++
+			assert.NotEmpty(t, departure(got, byDefault), "%+v is %s by default: %s", q, byDefault.Phase, byDefault.Message)
+		}
+		if got.Phase == want.Phase && got.Phase != v1alpha1.PhaseSuccessful && measure(plan.Rules1, true).Phase == v1alpha1.PhaseSuccessful {
 			rules1Greens++
 		}
 		if got.Phase == want.Phase || isStatedDifference(got, want) {
@@ -94,6 +100,23 @@ func TestConditionsAreJudgedAsInArgo(t *testing.T) {
 		assert.Greater(t, phases[phase], *cases/200, "too few cases are %s to prove anything", phase)
 	}
 	assert.Positive(t, rules1Greens, "the generator must find the faults of untyped conditions")
+	t.Logf("Departures by default: %v", departures)
+	assert.Len(t, departures, 3, "the generator must find each departure")
+}
+
+// departure names the reason why the default differs from assay.noData: evaluate, or returns "" if it may not.
+func departure(evaluated, byDefault v1alpha1.Measurement) string {
+	passed := evaluated.Phase == v1alpha1.PhaseSuccessful
+	for reason, fits := range map[string]bool{
+		"NaN is no data":        passed && byDefault.Phase == v1alpha1.PhaseInconclusive,
+		"compares unlike types": passed && byDefault.Phase == v1alpha1.PhaseError,
+		"they have no order":    (passed || evaluated.Phase == v1alpha1.PhaseFailed) && byDefault.Phase == v1alpha1.PhaseInconclusive,
+	} {
+		if fits && strings.Contains(byDefault.Message, reason) && strings.Contains(byDefault.Message, `assay.noData to "evaluate"`) {
+			return reason
+		}
+	}
+	return ""
 }
 
 // isStatedDifference lists the rows of "Differences from Argo Rollouts" in docs/reference/templates.md that can

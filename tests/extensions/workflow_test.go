@@ -154,7 +154,7 @@ func TestATeamsOwnWorkflowIsAMeasurement(t *testing.T) {
 		message string
 	}{
 		{"passes", []string{"version=good"}, v1alpha1.PhaseSuccessful, ""},
-		{"is-judged", []string{"version=bad"}, v1alpha1.PhaseFailed, `measured {"failures":3}, so successCondition (result.failures == 0) is false`},
+		{"is-judged", []string{"version=bad"}, v1alpha1.PhaseFailed, `result.failures was 3, so successCondition (result.failures == 0) is false`},
 		{"fails-itself", []string{"version=crashing"}, v1alpha1.PhaseError, "the fixtures are missing"},
 		{"times-out", []string{"timeout=1s"}, v1alpha1.PhaseError, "timeout"},
 		{"forbidden-queue", []string{"version=good", "queue=payments"}, v1alpha1.PhaseError, `task queue "payments" is not allowed`},

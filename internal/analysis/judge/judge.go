@@ -1,5 +1,6 @@
-// Package judge answers what one result means. It evaluates conditions, applies assay.noData and
-// removes Secret values. It does no I/O and reads no clock.
+// Package judge answers what one result means. It evaluates conditions, finds the value that decided,
+// refuses a pass without evidence, applies assay.noData and removes Secret values.
+// It does no I/O and reads no clock.
 package judge
 
 import (
@@ -20,7 +21,7 @@ import (
 // Judge turns readings into measurements. It keeps compiled conditions, and is safe for concurrent use.
 type Judge struct {
 	compiled *lru.Cache[conditionKey, *plan.Condition]
-	tracers  *lru.Cache[conditionKey, *plan.OperandTracer]
+	tracers  *lru.Cache[string, *tracer]
 }
 
 type conditionKey struct {
@@ -34,7 +35,7 @@ type conditionKey struct {
 // New returns a Judge with nothing compiled yet.
 func New() *Judge {
 	compiled, _ := lru.New[conditionKey, *plan.Condition](4096) // only a size below one fails
-	tracers, _ := lru.New[conditionKey, *plan.OperandTracer](4096)
+	tracers, _ := lru.New[string, *tracer](4096)
 	return &Judge{compiled: compiled, tracers: tracers}
 }
 
@@ -43,7 +44,7 @@ func New() *Judge {
 func (j *Judge) Measure(metric *plan.MetricPlan, reading Reading, previous []string, scrubber *Scrubber) v1alpha1.Measurement {
 	measurement := v1alpha1.Measurement{Value: reading.Value, Metadata: reading.Metadata}
 	if metric.Settings.NoData != "" && reading.empty() && !j.statusIsData(metric, reading) {
-		return applyNoData(metric.Settings.NoData, measurement)
+		return applyNoData(metric.Settings.NoData, "no data", measurement)
 	}
 	earlier := make([]any, len(previous))
 	for i, text := range previous {
@@ -73,10 +74,21 @@ func (j *Judge) Measure(metric *plan.MetricPlan, reading Reading, previous []str
 		reading.Warn(t.mismatchWarning(result, reading.Series))
 		measurement.Metadata = reading.Metadata
 	}
-	if measurement.Phase = phase; phase == v1alpha1.PhaseSuccessful {
+	measurement.Phase = phase
+	var comparisons []Comparison
+	if metric.Rules.AtLeast(plan.Rules4) {
+		found := t.explain(result, reading.Series, phase)
+		comparisons = t.comparisons(found, reading, scrubber)
+		measurement.Metadata = withComparisons(measurement.Metadata, comparisons)
+		if doubted, inDoubt := t.doubt(measurement, reading, found, scrubber); inDoubt {
+			return doubted
+		}
+		reading.Value = reading.exactValue()
+	}
+	if phase == v1alpha1.PhaseSuccessful {
 		return measurement
 	}
-	measurement.Message = fmt.Sprintf("measured %s, so %s", shown(reading, scrubber), plaintext.OneLine(scrubber.Scrub(because)))
+	measurement.Message = fmt.Sprintf("%s, so %s", whatDecided(comparisons, reading, scrubber), plaintext.OneLine(scrubber.Scrub(because)))
 	if phase == v1alpha1.PhaseFailed {
 		measurement.Message += describeCulprits(t.culprits(reading.Series), scrubber)
 	}
@@ -113,10 +125,14 @@ func shown(reading Reading, scrubber *Scrubber) string {
 	} else if value == "" {
 		value = "nothing"
 	}
-	if reading.Status >= 300 {
-		value += fmt.Sprintf(" (HTTP %d, judged under assay.acceptStatus)", reading.Status)
+	return value + acceptedStatus(reading)
+}
+
+func acceptedStatus(reading Reading) string {
+	if reading.Status < 300 {
+		return ""
 	}
-	return value
+	return fmt.Sprintf(" (HTTP %d, judged under assay.acceptStatus)", reading.Status)
 }
 
 // quoted shows the start of a text with its white space, so that a trailing newline is seen.
@@ -124,8 +140,8 @@ func quoted(text string, scrubber *Scrubber) string {
 	return strconv.Quote(plaintext.Cut(scrubber.Scrub(text), 200))
 }
 
-func applyNoData(policy plan.NoDataPolicy, m v1alpha1.Measurement) v1alpha1.Measurement {
-	m.Message = fmt.Sprintf("no data, and assay.noData is %s", policy)
+func applyNoData(policy plan.NoDataPolicy, lack string, m v1alpha1.Measurement) v1alpha1.Measurement {
+	m.Message = fmt.Sprintf("%s, and assay.noData is %s", lack, policy)
 	switch policy {
 	case plan.NoDataPass:
 		m.Phase = v1alpha1.PhaseSuccessful
@@ -149,6 +165,18 @@ type trial struct {
 	status   int
 }
 
+// condition is one of a metric's two. Its text may be empty.
+type condition struct{ field, text string }
+
+const (
+	successField = "successCondition"
+	failureField = "failureCondition"
+)
+
+func (t trial) conditions() []condition {
+	return []condition{{successField, t.metric.Spec.SuccessCondition}, {failureField, t.metric.Spec.FailureCondition}}
+}
+
 func (t trial) variables(result any, series []Series) map[string]any {
 	return map[string]any{"result": result, "previous": t.previous, "series": series, "response": map[string]any{"status": t.status}}
 }
@@ -156,11 +184,11 @@ func (t trial) variables(result any, series []Series) map[string]any {
 func (t trial) decide(result any, series []Series) (phase v1alpha1.Phase, because string, err error) {
 	env := t.variables(result, series)
 	success, failure := t.metric.Spec.SuccessCondition, t.metric.Spec.FailureCondition
-	succeeded, err := t.evaluate("successCondition", success, env)
+	succeeded, err := t.evaluate(successField, success, env)
 	if err != nil {
 		return "", "", err
 	}
-	failed, err := t.evaluate("failureCondition", failure, env)
+	failed, err := t.evaluate(failureField, failure, env)
 	switch {
 	case err != nil:
 		return "", "", err
@@ -257,16 +285,20 @@ func describeCulprits(culprits []Series, scrubber *Scrubber) string {
 	}
 	var names []string
 	for _, series := range culprits[:min(len(culprits), mostNamed)] {
-		var labels []string
-		for _, name := range slices.Sorted(maps.Keys(series.Labels)) {
-			if name != "__name__" {
-				labels = append(labels, fmt.Sprintf("%s=%q", name, series.Labels[name]))
-			}
-		}
-		names = append(names, scrubber.Excerpt(series.Labels["__name__"]+"{"+strings.Join(labels, ",")+"}", 200))
+		names = append(names, scrubber.Excerpt(seriesName(series.Labels), 200))
 	}
 	if more := len(culprits) - mostNamed; more > 0 {
 		names = append(names, fmt.Sprintf("and %d more", more))
 	}
 	return " for " + strings.Join(names, ", ")
+}
+
+func seriesName(labels map[string]string) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		if name != "__name__" {
+			pairs = append(pairs, fmt.Sprintf("%s=%q", name, labels[name]))
+		}
+	}
+	return labels["__name__"] + "{" + strings.Join(pairs, ",") + "}"
 }

@@ -50,9 +50,9 @@ func shapeOf(x any) shape {
 // one whose types only show in the data, as with result.down == 'true'.
 func (t trial) mismatchWarning(result any, series []Series) string {
 	var warnings []string
-	for _, condition := range [][2]string{{"successCondition", t.metric.Spec.SuccessCondition}, {"failureCondition", t.metric.Spec.FailureCondition}} {
-		if found := t.mismatch(condition[1], t.variables(result, series), true); found != "" {
-			warnings = append(warnings, condition[0]+" compares values that cannot be equal: "+found)
+	for _, condition := range t.conditions() {
+		if found := t.mismatch(condition.text, t.variables(result, series), true); found != "" {
+			warnings = append(warnings, condition.field+" compares values that cannot be equal: "+found)
 		}
 	}
 	return strings.Join(warnings, "; ")
@@ -82,91 +82,101 @@ func (t trial) advice(err error, result any, series []Series) string {
 // mismatch describes an operation on unlike types, and how to mend it. A condition that held or did
 // not gives its first such comparison. One that broke gives its last, which is where it stopped.
 func (t trial) mismatch(text string, variables map[string]any, evaluated bool) (found string) {
-	if text == "" || (evaluated && !equalityOperator.MatchString(text)) {
+	tracer := t.judge.tracer(text)
+	if tracer == nil || (evaluated && !equalityOperator.MatchString(text)) {
 		return ""
 	}
-	key := conditionKey{text: text}
-	tracer, cached := t.judge.tracers.Get(key)
-	if !cached {
-		var err error
-		if tracer, err = plan.NewOperandTracer(text); err != nil {
-			return ""
-		}
-		t.judge.tracers.Add(key, tracer)
-	}
-	tracer.Trace(variables, func(operation plan.Operation) {
+	tracer.run(variables, operationObserver(func(seen operation) {
 		if found == "" || !evaluated {
-			found = cmp.Or(t.describe(operation), found)
+			found = cmp.Or(strayWhiteSpace(seen), t.unlikeTypes(seen), found)
 		}
-	})
+	}))
 	return found
 }
 
 var equalityOperator = regexp.MustCompile(`[=!]=|\bin\b`)
 
-func (t trial) describe(operation plan.Operation) string {
-	left, right := operation.Left, operation.Right
-	switch operation.Operator {
+// sides puts the variable of an operation first. Two lists are compared item by item.
+func (o operation) sides() (left, right operand) {
+	left, right = o.left, o.right
+	if left.path == "" && right.path != "" {
+		left, right = right, left
+	}
+	if shapeOf(left.value) == shapeList && shapeOf(right.value) == shapeList {
+		if first, other := firstItem(left), firstItem(right); first.value != nil && other.value != nil {
+			return first, other
+		}
+	}
+	return left, right
+}
+
+// strayWhiteSpace describes two texts that differ only by white space around the variable.
+func strayWhiteSpace(seen operation) string {
+	left, right := seen.sides()
+	a, _ := left.value.(string)
+	b, isText := right.value.(string)
+	if !isText || left.path == "" || a == b || strings.TrimSpace(a) != b || seen.operator == "in" || slices.Contains(textOperators, seen.operator) {
+		return ""
+	}
+	return fmt.Sprintf("%s has white space around it, so write trim(%[1]s)", left.path)
+}
+
+// unlikeTypes describes an operation on values of unlike types, and how to mend it.
+func (t trial) unlikeTypes(seen operation) string {
+	switch seen.operator {
 	case "asInt", "asFloat":
-		if shapeOf(left.Value) == shapeText {
+		if shapeOf(seen.left.value) == shapeText {
 			return ""
 		}
-		return t.mend(left, shapeNumber)
+		return t.mend(seen.left, shapeNumber)
 	case "isNaN", "isInf":
-		return t.mend(left, shapeNumber)
+		return t.mend(seen.left, shapeNumber)
 	case "in":
-		return t.describeMembership(left, right)
+		return t.describeMembership(seen.left, seen.right)
 	}
-	if left.Path == "" && right.Path != "" {
+	if !slices.Contains(valueOperators, seen.operator) {
+		return ""
+	}
+	left, right := seen.sides()
+	if wanted := shapeOf(right.value); right.path != "" && (wanted == shapeList || wanted == shapeObject) {
 		left, right = right, left
 	}
-	// Two lists are compared item by item.
-	if first, other := firstItem(left), firstItem(right); first.Value != nil && other.Value != nil {
-		left, right = first, other
-	}
-	a, _ := left.Value.(string)
-	if b, isText := right.Value.(string); isText && left.Path != "" && a != b && strings.TrimSpace(a) == b {
-		return fmt.Sprintf("%s has white space around it, so write trim(%[1]s)", left.Path)
-	}
-	if wanted := shapeOf(right.Value); right.Path != "" && (wanted == shapeList || wanted == shapeObject) {
-		left, right = right, left
-	}
-	return t.mend(left, shapeOf(right.Value))
+	return t.mend(left, shapeOf(right.value))
 }
 
 // describeMembership reports `x in list` if no item that it looks at has the type of x.
-func (t trial) describeMembership(needle, list plan.Operand) string {
+func (t trial) describeMembership(needle, list operand) string {
 	const mostChecked = 100
 	first := firstItem(list)
-	if first.Value == nil || shapeOf(needle.Value) == "" {
+	if first.value == nil || shapeOf(needle.value) == "" {
 		return ""
 	}
-	items := reflect.ValueOf(list.Value)
+	items := reflect.ValueOf(list.value)
 	for i := range min(items.Len(), mostChecked) {
-		if shapeOf(items.Index(i).Interface()) == shapeOf(needle.Value) {
+		if shapeOf(items.Index(i).Interface()) == shapeOf(needle.value) {
 			return ""
 		}
 	}
-	if needle.Path == "" && list.Path != "" {
-		return fmt.Sprintf("%s holds %s, not %s", list.Path, shapeOf(first.Value), shapeOf(needle.Value))
+	if needle.path == "" && list.path != "" {
+		return fmt.Sprintf("%s holds %s, not %s", list.path, shapeOf(first.value), shapeOf(needle.value))
 	}
-	return t.mend(needle, shapeOf(first.Value))
+	return t.mend(needle, shapeOf(first.value))
 }
 
 // firstItem has no value unless the operand is a list with items.
-func firstItem(list plan.Operand) (item plan.Operand) {
-	if items := reflect.ValueOf(list.Value); items.Kind() == reflect.Slice && items.Len() > 0 {
-		item.Value = items.Index(0).Interface()
+func firstItem(list operand) (item operand) {
+	if items := reflect.ValueOf(list.value); items.Kind() == reflect.Slice && items.Len() > 0 {
+		item.value = items.Index(0).Interface()
 	}
-	if list.Path != "" {
-		item.Path = list.Path + "[0]"
+	if list.path != "" {
+		item.path = list.path + "[0]"
 	}
 	return item
 }
 
 // mend says how to get a value of the wanted shape from an operand that has another.
-func (t trial) mend(operand plan.Operand, wanted shape) string {
-	has, path := shapeOf(operand.Value), operand.Path
+func (t trial) mend(side operand, wanted shape) string {
+	has, path := shapeOf(side.value), side.path
 	if has == "" || wanted == "" || has == wanted {
 		return ""
 	}
@@ -178,9 +188,9 @@ func (t trial) mend(operand plan.Operand, wanted shape) string {
 		return t.metric.Kind == plan.KindCloudWatch && reflect.ValueOf(x).Kind() == reflect.Struct && shapeOf(x) == shapeObject
 	}
 	switch {
-	case isSeries(firstItem(operand).Value):
+	case isSeries(firstItem(side).value):
 		fix = "write " + path + "[0].Values[0] for the newest point"
-	case isSeries(operand.Value):
+	case isSeries(side.value):
 		fix = "write " + path + ".Values[0] for the newest point"
 	case has == shapeList:
 		fix = fmt.Sprintf("write %s[0] for its first item, or all(%[1]s, …) for every one", path)

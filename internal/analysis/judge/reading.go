@@ -3,7 +3,6 @@ package judge
 import (
 	"encoding/json"
 	"maps"
-	"math"
 	"reflect"
 	"strconv"
 	"strings"
@@ -28,6 +27,19 @@ type Reading struct {
 	NotJSON bool
 	// KeepValue keeps Value in the Error measurement of a condition that cannot be evaluated.
 	KeepValue bool
+	// Unordered holds the series of a reply that gives them no order. Result starts with the first.
+	Unordered []Candidate
+	// Dropped says that Result holds only the first of Unordered, and not a list of them all.
+	Dropped bool
+}
+
+// Candidate is one of several series, any of which might have come first.
+type Candidate struct {
+	// Name tells the series from the others. Labels do if it is empty.
+	Name   string
+	Labels map[string]string
+	// Result is the reading's Result, had the reply held only this series.
+	Result any
 }
 
 // ReadText makes the reading of a text, such as a Job's termination message: parsed if it is JSON.
@@ -77,10 +89,7 @@ func (r Reading) empty() bool {
 	}
 }
 
-func isVoid(x any) bool {
-	number, isNumber := plan.ToFloat(x)
-	return plan.IsNil(x) || (isNumber && math.IsNaN(number))
-}
+func isVoid(x any) bool { return plan.IsNil(x) || isNaN(x) }
 
 // FormatFloat gives the shortest exact decimal with no exponent, or NaN, +Inf or -Inf.
 func FormatFloat(f float64) string { return strconv.FormatFloat(f, 'f', -1, 64) }
@@ -106,6 +115,16 @@ func (r Reading) ResultText() string {
 		return text
 	}
 	return r.Value
+}
+
+// exactValue is Value, without the rounding that some providers store their numbers with.
+func (r Reading) exactValue() string {
+	switch r.Result.(type) {
+	case float64, []float64:
+		return r.ResultText()
+	default:
+		return r.Value
+	}
 }
 
 // ParseResult reads a stored value: JSON, else one float or a list of them, else the text itself.

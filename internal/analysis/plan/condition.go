@@ -38,7 +38,7 @@ func (names freeNames) Visit(node *ast.Node) {
 
 // Compile compiles a condition of a metric of this kind, for a result of any type.
 func Compile(kind Kind, text string) (*Condition, error) {
-	return compile(kind, text, types.Any, types.Array(types.Any), conditionFunctions(new(func(any) bool)))
+	return compile(kind, text, types.Any, types.Array(types.Any), UntypedFunctions())
 }
 
 // ValueTypes are the Go types of what a provider fetched. A nil type is that of a nil value.

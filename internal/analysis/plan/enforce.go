@@ -36,7 +36,7 @@ var strictness = map[string]func(Settings) int64{
 	"logLines":        func(s Settings) int64 { return oneIf(s.HideLogLines) },
 	"approvals":       func(s Settings) int64 { return oneIf(s.VerifiedApprovals) },
 	"noData": func(s Settings) int64 {
-		return int64(slices.Index([]NoDataPolicy{NoDataPass, "", NoDataWait, NoDataInconclusive, NoDataFail}, s.NoData))
+		return 2*int64(slices.Index([]NoDataPolicy{NoDataPass, "", NoDataWait, NoDataInconclusive, NoDataFail}, s.NoData)) - oneIf(s.TrustConditions)
 	},
 	"consecutiveFailureLimit": func(s Settings) int64 {
 		if s.ConsecutiveFailureLimit == nil {

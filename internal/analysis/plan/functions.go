@@ -27,6 +27,9 @@ func conditionFunctions(floatTestSignature any) []expr.Option {
 	}
 }
 
+// UntypedFunctions are Argo's functions, for a result of any type.
+func UntypedFunctions() []expr.Option { return conditionFunctions(new(func(any) bool)) }
+
 func unary[T any](name string, f func(any) (T, error)) expr.Option {
 	return expr.Function(name, func(args ...any) (any, error) { return f(Deref(args[0])) }, new(func(any) T))
 }

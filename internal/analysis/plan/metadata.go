@@ -6,6 +6,8 @@ const (
 	KeyUndecided = "assay/undecided"
 	// KeyWarning says why a measurement may not mean what its template intends. It changes no phase.
 	KeyWarning = "assay/warning"
+	// KeyComparisons holds what the conditions compared. Read it with Judge.Comparisons.
+	KeyComparisons = "assay/comparisons"
 	// KeyChildWorkflow holds the id of the workflow that assay/workflow started.
 	KeyChildWorkflow = "assay/child-workflow"
 

@@ -124,7 +124,7 @@ func TestAMetricsSettingBeatsTheRunsWhichBeatsTheClusters(t *testing.T) {
 	planned, _, err := plan.New(spec, plan.Options{Defaults: map[string]string{"deadline": "3m", "nodata": "wait"}})
 	require.NoError(t, err)
 	assert.Equal(t, plan.Settings{Deadline: time.Minute, NoData: plan.NoDataWait}, planned.Metrics[0].Settings)
-	assert.Equal(t, plan.Settings{Deadline: 2 * time.Minute, AcceptStatus: []plan.StatusRange{{From: 200, To: 204}, {From: 404, To: 404}}},
+	assert.Equal(t, plan.Settings{TrustConditions: true, Deadline: 2 * time.Minute, AcceptStatus: []plan.StatusRange{{From: 200, To: 204}, {From: 404, To: 404}}},
 		planned.Metrics[1].Settings)
 }
 

@@ -28,9 +28,11 @@ const (
 
 // Settings are one metric's assay.* settings. The zero value behaves as Argo Rollouts does.
 type Settings struct {
-	NoData       NoDataPolicy  `json:"noData,omitempty"`
-	Deadline     time.Duration `json:"deadline,omitempty"`
-	MinSuccesses int32         `json:"minSuccesses,omitempty"`
+	NoData NoDataPolicy `json:"noData,omitempty"`
+	// TrustConditions is assay.noData: evaluate. What the conditions give stands, as in Argo, even without evidence.
+	TrustConditions bool          `json:"trustConditions,omitempty"`
+	Deadline        time.Duration `json:"deadline,omitempty"`
+	MinSuccesses    int32         `json:"minSuccesses,omitempty"`
 	// ConsecutiveFailureLimit is off when nil.
 	ConsecutiveFailureLimit *int32        `json:"consecutiveFailureLimit,omitempty"`
 	After                   []string      `json:"after,omitempty"`
@@ -71,7 +73,7 @@ type setting struct {
 var settings = map[string]setting{
 	"noData": {apply: func(s *Settings, value string) error {
 		choice, err := oneOf(value, "evaluate", "wait", "inconclusive", "fail", "pass")
-		s.NoData = NoDataPolicy(choice)
+		s.NoData, s.TrustConditions = NoDataPolicy(choice), value == "evaluate"
 		return err
 	}},
 	"deadline": {apply: func(s *Settings, value string) (err error) {

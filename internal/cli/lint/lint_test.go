@@ -157,8 +157,8 @@ func TestConditionsThatLetNaNPass(t *testing.T) {
 		if row.passes {
 			want = []string{"warning nan-passes"}
 		}
-		assert.Equal(t, want, rules(check(text, lint.Options{})), "%+v", row)
-		assert.Empty(t, check(text, lint.Options{Defaults: map[string]string{"nodata": "fail"}}).Findings, "%+v", row)
+		assert.Equal(t, want, rules(check(text, lint.Options{Defaults: map[string]string{"nodata": "evaluate"}})), "%+v", row)
+		assert.Empty(t, check(text, lint.Options{}).Findings, "%+v", row)
 	}
 }
 

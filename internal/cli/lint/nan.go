@@ -12,7 +12,7 @@ import (
 )
 
 // checkNaN finds conditions that pass a canary with no traffic. Every comparison with NaN is false,
-// so a failureCondition alone never fails it.
+// so under assay.noData: evaluate a failureCondition alone never fails it.
 func (l *linter) checkNaN(metric place, m *plan.MetricPlan, query queryFacts) {
 	success, failure := m.Spec.SuccessCondition, m.Spec.FailureCondition
 	// A condition that calls isNaN has decided what NaN means.
@@ -36,8 +36,8 @@ func (l *linter) checkNaN(metric place, m *plan.MetricPlan, query queryFacts) {
 	if success != "" {
 		at = metric.sub(".successCondition")
 	}
-	l.report(at, Warning, ruleNaNPasses, "the query gives NaN when there is no traffic, and the conditions let NaN pass; "+
-		"say what a good value is in a successCondition, test isNaN, or set the arg assay.noData")
+	l.report(at, Warning, ruleNaNPasses, "the query gives NaN when there is no traffic, and under assay.noData: evaluate the conditions let NaN pass; "+
+		"say what a good value is in a successCondition, test isNaN, or remove that setting")
 }
 
 // mayBeNaN reports whether a query gives NaN, rather than a number or no series, when nothing happens.

@@ -161,8 +161,25 @@ func cloudWatchReading(pages []*cloudwatch.GetMetricDataOutput, rules plan.Rules
 		return judge.Reading{}, errors.New("the reply is not complete: " + explanation)
 	}
 	reading.Value = fmt.Sprint(values)
+	listUnordered(&reading, cloudWatchCandidates(merged))
 	note(&reading, keyMessages, explanation)
 	return reading, nil
+}
+
+// cloudWatchCandidates returns the series if they all answer one query, as with SEARCH. Several
+// queries answer in the order in which they were written.
+func cloudWatchCandidates(all []cloudWatchSeries) (candidates []judge.Candidate) {
+	for i, series := range all {
+		if series.ID != all[0].ID {
+			return nil
+		}
+		candidate := judge.Candidate{Name: nameOr(series.Label, i)}
+		if len(series.Values) > 0 {
+			candidate.Result = all[i : i+1]
+		}
+		candidates = append(candidates, candidate)
+	}
+	return candidates
 }
 
 func (s cloudWatchSeries) incomplete() bool {

@@ -25,7 +25,11 @@ func datadogSeriesReading(got reply) (judge.Reading, error) {
 	var body struct {
 		Status        string
 		Error, Errors datadogErrors
-		Series        []struct{ Pointlist [][]*float64 }
+		Series        []struct {
+			Scope      string
+			QueryIndex int `json:"query_index"`
+			Pointlist  [][]*float64
+		}
 	}
 	if err := got.decode(&body); err != nil {
 		return judge.Reading{}, err
@@ -39,17 +43,29 @@ func datadogSeriesReading(got reply) (judge.Reading, error) {
 	if len(body.Series) == 0 {
 		return judge.Reading{Value: "[]"}, nil
 	}
-	reading := judge.Reading{Value: `[{"pointlist":[]}]`}
-	noteDropped(&reading, len(body.Series))
-	for _, point := range slices.Backward(body.Series[0].Pointlist) {
-		if len(point) != 2 {
-			return judge.Reading{}, got.malformed("a point is not a pair of time and value")
+	var candidates []judge.Candidate
+	for i, series := range body.Series {
+		if series.QueryIndex != body.Series[0].QueryIndex {
+			continue // queries answer in the order in which they were written
 		}
-		if point[1] != nil {
-			reading.Result, reading.Value = *point[1], judge.FormatFloat(*point[1])
-			break
+		candidate := judge.Candidate{Name: nameOr(series.Scope, i)}
+		for _, point := range slices.Backward(series.Pointlist) {
+			if len(point) != 2 && i == 0 {
+				return judge.Reading{}, got.malformed("a point is not a pair of time and value")
+			}
+			if len(point) == 2 && point[1] != nil {
+				candidate.Result = *point[1]
+				break
+			}
 		}
+		candidates = append(candidates, candidate)
 	}
+	reading := judge.Reading{Value: `[{"pointlist":[]}]`}
+	if last, measured := candidates[0].Result.(float64); measured {
+		reading.Result, reading.Value = last, judge.FormatFloat(last)
+	}
+	noteDropped(&reading, len(body.Series))
+	dropRest(&reading, candidates)
 	return reading, nil
 }
 
@@ -86,7 +102,12 @@ func datadogScalarReading(got reply) (judge.Reading, error) {
 	}
 	if rows[0].Name == "" {
 		reading := judge.Reading{Result: rows[0].Value, Value: judge.FormatFloat(rows[0].Value)}
+		candidates := make([]judge.Candidate, len(rows))
+		for i, row := range rows {
+			candidates[i] = judge.Candidate{Name: nameOr("", i), Result: row.Value}
+		}
 		noteDropped(&reading, len(rows))
+		dropRest(&reading, candidates)
 		return reading, nil
 	}
 	return datadogGroupReading(rows)
@@ -128,11 +149,12 @@ func datadogRows(columns []datadogColumn) ([]datadogGroup, error) {
 
 func datadogGroupReading(groups []datadogGroup) (judge.Reading, error) {
 	const extremes = 50
-	values := make([]float64, len(groups))
+	values, candidates := make([]float64, len(groups)), make([]judge.Candidate, len(groups))
 	for i, group := range groups {
-		values[i] = group.Value
+		values[i], candidates[i] = group.Value, judge.Candidate{Name: group.Name, Result: values[i : i+1]}
 	}
 	reading := judge.Reading{Result: values, Value: judge.FormatFloats(values)}
+	listUnordered(&reading, candidates)
 	if len(groups) > 2*extremes {
 		slices.SortStableFunc(groups, func(a, b datadogGroup) int { return cmp.Compare(a.Value, b.Value) })
 		groups = slices.Delete(groups, extremes, len(groups)-extremes)

@@ -67,7 +67,7 @@ func (c *Client) fetchGraphite(ctx context.Context, call Call) (judge.Reading, e
 	if err != nil {
 		return judge.Reading{}, err
 	}
-	var series []struct{ Datapoints [][]json.RawMessage }
+	var series []graphiteSeries
 	got, err := c.sendFor(ctx, call, request{url: endpoint(base, "render", graphiteParameters(spec.Query)), timeout: graphiteTimeout}, &series)
 	if err != nil {
 		return judge.Reading{}, err
@@ -75,10 +75,32 @@ func (c *Client) fetchGraphite(ctx context.Context, call Call) (judge.Reading, e
 	if len(series) == 0 || len(series[0].Datapoints) == 0 {
 		return judge.Reading{}, fmt.Errorf("%w: the query returned no points", ErrNoData)
 	}
+	candidates := make([]judge.Candidate, len(series))
+	for i, one := range series {
+		values, err := one.values()
+		if err != nil && i == 0 {
+			return judge.Reading{}, got.malformed(err.Error())
+		}
+		candidates[i] = judge.Candidate{Name: nameOr(one.Target, i), Result: values}
+	}
+	first := candidates[0].Result.([]float64)
+	reading := judge.Reading{Result: first, Value: fixedList(first, 6), KeepValue: true}
+	noteDropped(&reading, len(series))
+	dropRest(&reading, candidates)
+	return reading, nil
+}
+
+type graphiteSeries struct {
+	Target     string
+	Datapoints [][]json.RawMessage
+}
+
+// values returns the points that are not null.
+func (s graphiteSeries) values() ([]float64, error) {
 	values := []float64{}
-	for _, point := range series[0].Datapoints {
+	for _, point := range s.Datapoints {
 		if len(point) != 2 {
-			return judge.Reading{}, got.malformed("a point is not a pair of value and time")
+			return nil, errors.New("a point is not a pair of value and time")
 		}
 		if string(point[0]) == "null" {
 			continue
@@ -86,11 +108,9 @@ func (c *Client) fetchGraphite(ctx context.Context, call Call) (judge.Reading, e
 		// Graphite writes infinity as 1e9999.
 		value, err := strconv.ParseFloat(strings.Trim(string(point[0]), `"`), 64)
 		if err != nil && !errors.Is(err, strconv.ErrRange) {
-			return judge.Reading{}, got.malformed("a value is not a number")
+			return nil, errors.New("a value is not a number")
 		}
 		values = append(values, value)
 	}
-	reading := judge.Reading{Result: values, Value: fixedList(values, 6), KeepValue: true}
-	noteDropped(&reading, len(series))
-	return reading, nil
+	return values, nil
 }

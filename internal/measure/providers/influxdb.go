@@ -56,32 +56,54 @@ func (c *Client) fetchInfluxdb(ctx context.Context, call Call) (judge.Reading, e
 	if !got.ok() {
 		return judge.Reading{}, got.refusal()
 	}
-	values, err := fluxValues(got)
+	values, tables, err := fluxValues(got)
 	if err != nil {
 		return judge.Reading{}, err
 	}
 	if len(values) == 0 {
 		return judge.Reading{}, fmt.Errorf("%w: the query returned no rows", ErrNoData)
 	}
-	return judge.Reading{Result: values, Value: fmt.Sprint(values)}, nil
+	reading := judge.Reading{Result: values, Value: fmt.Sprint(values)}
+	listUnordered(&reading, fluxCandidates(values, tables))
+	return reading, nil
+}
+
+// fluxStart is where one table's rows begin among the values.
+type fluxStart struct {
+	result, table string
+	row           int
+}
+
+// fluxCandidates returns the tables if they all come from one yield. Flux sorts rows, but not tables.
+func fluxCandidates(values []any, tables []fluxStart) (candidates []judge.Candidate) {
+	for i, start := range tables {
+		if start.result != tables[0].result {
+			return nil
+		}
+		end := len(values)
+		if i+1 < len(tables) {
+			end = tables[i+1].row
+		}
+		candidates = append(candidates, judge.Candidate{Name: "table " + start.table, Result: values[start.row:end]})
+	}
+	return candidates
 }
 
 // fluxTable is the schema that a block of annotated CSV declares for its rows.
 type fluxTable struct{ types, defaults, columns []string }
 
 // fluxValues reads the _value of every row. An error table anywhere spoils them all.
-func fluxValues(got reply) ([]any, error) {
+func fluxValues(got reply) (values []any, tables []fluxStart, _ error) {
 	reader := csv.NewReader(bytes.NewReader(got.body))
 	reader.FieldsPerRecord = -1
-	var values []any
 	var table fluxTable
 	for {
 		row, err := reader.Read()
 		switch {
 		case errors.Is(err, io.EOF):
-			return values, nil
+			return values, tables, nil
 		case err != nil:
-			return nil, got.malformed(err.Error())
+			return nil, nil, got.malformed(err.Error())
 		case row[0] != "" && table.columns != nil:
 			table = fluxTable{}
 		}
@@ -92,30 +114,39 @@ func fluxValues(got reply) ([]any, error) {
 			table.defaults = row
 		case row[0] == "#group":
 		case row[0] != "" || len(row) != len(table.types):
-			return nil, got.malformed("a row does not fit its #datatype annotation")
+			return nil, nil, got.malformed("a row does not fit its #datatype annotation")
 		case table.columns == nil:
 			table.columns = row
 		case slices.Equal(table.columns, []string{"", "error", "reference"}):
-			return nil, got.queryFailed(row[1])
+			return nil, nil, got.queryFailed(row[1])
 		default:
 			value, err := table.value(row)
 			if err != nil {
-				return nil, got.malformed(err.Error())
+				return nil, nil, got.malformed(err.Error())
+			}
+			start := fluxStart{table.cell(row, "result"), table.cell(row, "table"), len(values)}
+			if last := len(tables) - 1; last < 0 || tables[last].result != start.result || tables[last].table != start.table {
+				tables = append(tables, start)
 			}
 			values = append(values, value)
 		}
 	}
 }
 
+// cell returns a row's text in a column, or that column's default.
+func (t fluxTable) cell(row []string, column string) string {
+	switch i := slices.Index(t.columns, column); {
+	case i < 0:
+		return ""
+	case row[i] == "" && i < len(t.defaults):
+		return t.defaults[i]
+	default:
+		return row[i]
+	}
+}
+
 func (t fluxTable) value(row []string) (any, error) {
-	i := slices.Index(t.columns, "_value")
-	if i < 0 {
-		return nil, nil
-	}
-	cell := row[i]
-	if cell == "" && i < len(t.defaults) {
-		cell = t.defaults[i]
-	}
+	i, cell := slices.Index(t.columns, "_value"), t.cell(row, "_value")
 	if cell == "" {
 		return nil, nil
 	}

@@ -153,10 +153,13 @@ func prometheusReading(value model.Value) (judge.Reading, error) {
 	default:
 		return judge.Reading{}, errors.New("the reply holds no scalar, vector or matrix")
 	}
-	for _, s := range series {
-		values = append(values, s.Values...)
+	candidates := make([]judge.Candidate, len(series))
+	for i, s := range series {
+		values, candidates[i] = append(values, s.Values...), judge.Candidate{Labels: s.Labels, Result: s.Values}
 	}
-	return judge.Reading{Result: values, Value: judge.FormatFloats(values), Series: series}, nil
+	reading := judge.Reading{Result: values, Value: judge.FormatFloats(values), Series: series}
+	listUnordered(&reading, candidates)
+	return reading, nil
 }
 
 func appendSeries(series []judge.Series, metric model.Metric, points []float64) []judge.Series {

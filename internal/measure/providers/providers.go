@@ -179,6 +179,9 @@ func (c *Client) Fetch(ctx context.Context, kind plan.Kind, call Call) (judge.Re
 		return judge.Reading{}, err
 	}
 	reading, err := b.fetch(c, Together(ctx), call.withDefaults())
+	if len(reading.Unordered) > 0 && sortsSeries(kind, call.Metric.Provider) {
+		reading.Unordered, reading.Dropped = nil, false
+	}
 	return reading, failure(ctx, kind, err)
 }
 

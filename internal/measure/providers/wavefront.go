@@ -18,8 +18,11 @@ import (
 
 const wavefrontTimeout = 30 * time.Second
 
-// wavefrontSeries holds pairs of Unix seconds and value.
-type wavefrontSeries struct{ Data [][2]*float64 }
+type wavefrontSeries struct {
+	Label, Host string
+	// Data holds pairs of Unix seconds and value.
+	Data [][2]*float64
+}
 
 func checkWavefront(metric v1alpha1.Metric) error {
 	spec := metric.Provider.Wavefront
@@ -76,9 +79,12 @@ func (c *Client) fetchWavefront(ctx context.Context, call Call) (judge.Reading, 
 
 func wavefrontReading(all []wavefrontSeries, now float64) (judge.Reading, error) {
 	var values, times, drifts []float64
-	for _, series := range all {
+	var candidates []judge.Candidate
+	for i, series := range all {
 		if point, found := series.nearest(now); found {
 			values, times, drifts = append(values, *point[1]), append(times, *point[0]), append(drifts, *point[0]-now)
+			name := fmt.Sprintf("%s %s %s", nameOr("", i), series.Label, series.Host)
+			candidates = append(candidates, judge.Candidate{Name: name, Result: []float64{*point[1]}})
 		}
 	}
 	if len(values) == 0 {
@@ -92,6 +98,7 @@ func wavefrontReading(all []wavefrontSeries, now float64) (judge.Reading, error)
 	}
 	reading.Value = format(values, 2)
 	reading.Metadata = map[string]string{"timestamps": format(times, 0), "drift": format(drifts, 0), "exactValue": format(values, -1)}
+	listUnordered(&reading, candidates)
 	noteDropped(&reading, len(all)-len(values)+1)
 	return reading, nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"k8s.io/client-go/util/jsonpath"
@@ -91,11 +92,21 @@ func webReading(got reply, path string) (judge.Reading, error) {
 	}
 	reading, err := jsonReading(matches[0])
 	noteDropped(&reading, len(matches))
+	if everyField.MatchString(path) {
+		candidates := make([]judge.Candidate, len(matches))
+		for i, match := range matches {
+			candidates[i] = judge.Candidate{Name: fmt.Sprintf("match %d", i+1), Result: match}
+		}
+		dropRest(&reading, candidates)
+	}
 	if !strings.Contains(path, "{") {
 		note(&reading, keyWarnings, fmt.Sprintf("jsonPath has no braces, so the result is the path's own text; write {%s}", path))
 	}
 	return reading, err
 }
+
+// everyField matches a path over an object's fields, which come in a new order each time. A list's items keep theirs.
+var everyField = regexp.MustCompile(`\.\*|\.\.`)
 
 func parsePath(path string) (*jsonpath.JSONPath, error) {
 	parsed := jsonpath.New("jsonPath")
