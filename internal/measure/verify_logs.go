@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/assay/assay/internal/analysis/verifyspec"
+	"github.com/assay/assay/internal/text/logtext"
 	"github.com/assay/assay/internal/verify"
 	"github.com/assay/assay/internal/verify/logs"
 )
@@ -42,14 +43,11 @@ func (w *logsWatcher) Look(ctx context.Context, l *verify.Look) ([]verify.Report
 		}
 	}
 	result, err := look.Finish(func(name, text string) (string, error) {
-		if v.Task.Metric.Settings.HideLogLines {
-			return "", errLinesHidden
-		}
-		scrubber, err := v.scrubberOf(ctx, v.canaryPod(name))
+		door, err := v.doorOf(ctx, v.canaryPod(name))
 		if err != nil {
 			return "", err
 		}
-		return logs.Redact(v.Scrubber.Scrub(scrubber.Scrub(text))), nil
+		return door.Shape(logtext.New(text), nil).String(), nil
 	})
 	w.Fit(l.Budget)
 	return reportOf(verifyspec.LogErrors, result), err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/verifyspec"
+	"github.com/assay/assay/internal/text/logtext"
 	"github.com/assay/assay/internal/verify/workload"
 )
 
@@ -23,7 +24,7 @@ type Workloads interface {
 	Weight(ctx context.Context) (float64, error)
 	Pods(ctx context.Context, selector string) ([]corev1.Pod, error)
 	OpenLog(ctx context.Context, pod string, options *corev1.PodLogOptions) (io.ReadCloser, error)
-	LogEnd(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error)
+	LogEnd(ctx context.Context, pod *corev1.Pod, container string, previous bool) (logtext.Raw, error)
 	LearnSecrets(ctx context.Context, pod *corev1.Pod, scrubber *judge.Scrubber) error
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/measure"
+	"github.com/assay/assay/internal/text/logtext"
 	"github.com/assay/assay/internal/verify/workload"
 )
 
@@ -58,8 +59,8 @@ func (c faultyCluster) OpenLog(context.Context, string, *corev1.PodLogOptions) (
 	return io.NopCloser(strings.NewReader("")), c.logErr
 }
 
-func (c faultyCluster) LogEnd(context.Context, *corev1.Pod, string, bool) (string, error) {
-	return "cannot log in as shop\n", c.logErr
+func (c faultyCluster) LogEnd(context.Context, *corev1.Pod, string, bool) (logtext.Raw, error) {
+	return logtext.New("cannot log in as shop\n"), c.logErr
 }
 
 func (c faultyCluster) LearnSecrets(_ context.Context, _ *corev1.Pod, scrubber *judge.Scrubber) error {
@@ -118,7 +119,7 @@ metrics: [{name: m, provider: {plugin: {assay/pods: {}}}}, {name: slow, interval
 	}{
 		"default schedule": {spec: pods, phase: v1alpha1.PhaseSuccessful, after: 270 * time.Second},
 		"scrubbed crash": {spec: pods, cluster: always(faultyCluster{crashed: true}), phase: v1alpha1.PhaseFailed,
-			says: "pod shop-1 restarted: container app exited with code 2; its last log lines: cannot log in as *****"},
+			says: "pod shop-1 restarted: container app exited with code 2; it logged: cannot log in as …"},
 		"unscrubbable crash": {spec: pods, cluster: always(faultyCluster{crashed: true, secretsErr: down}), phase: v1alpha1.PhaseFailed, says: "code 2 (its log is not quoted"},
 		"hidden lines": {spec: pods + "\nargs: [{name: assay.logLines, value: 'false'}]", cluster: always(faultyCluster{crashed: true}),
 			phase: v1alpha1.PhaseFailed, says: "code 2 (its log is not quoted: assay.logLines is false)"},

@@ -33,8 +33,8 @@ func Metadata(reports []Report) (map[string]string, error) {
 	metadata := map[string]string{}
 	for _, report := range gravestFirst(reports) {
 		maps.Copy(metadata, report.Metadata)
-		if report.Log != "" && metadata[KeyLog] == "" {
-			metadata[KeyLog] = report.Log
+		if !report.Log.IsZero() && metadata[KeyLog] == "" {
+			metadata[KeyLog] = report.Log.String()
 		}
 		text, err := report.encode()
 		if err != nil {
@@ -50,7 +50,7 @@ func (r Report) encode() (string, error) {
 	findings, rows := make([]Finding, min(len(r.Findings), mostFindings)), make([]Row, min(len(r.Rows), mostRows))
 	for i := range findings {
 		f := r.Findings[i]
-		f.Subject, f.Text, f.Line = plaintext.Cut(f.Subject, nameBytes), plaintext.Cut(f.Text, textBytes), plaintext.Cut(f.Line, textBytes)
+		f.Subject, f.Text, f.Line = plaintext.Cut(f.Subject, nameBytes), plaintext.Cut(f.Text, textBytes), f.Line.Cut(textBytes)
 		findings[i] = f
 	}
 	for i := range rows {

@@ -1,6 +1,9 @@
 package verify
 
-import "github.com/assay/assay/internal/analysis/verifyspec"
+import (
+	"github.com/assay/assay/internal/analysis/verifyspec"
+	"github.com/assay/assay/internal/text/logtext"
+)
 
 // Outcome is what one look has shown of one signal.
 type Outcome string
@@ -40,7 +43,7 @@ type Report struct {
 	Rows []Row `json:"rows,omitempty"`
 
 	// Log is the masked piece of a log behind the first finding, such as a stack trace.
-	Log string `json:"-"`
+	Log logtext.Masked `json:"-"`
 	// Metadata goes to the measurement as it is, such as the queries that were chosen.
 	Metadata map[string]string `json:"-"`
 }
@@ -54,8 +57,8 @@ type Finding struct {
 	// of a log line it holds only the shape.
 	Text string `json:"text"`
 	// Line is the masked log line behind it. It stays in the measurement.
-	Line  string `json:"line,omitempty"`
-	Sides *Sides `json:"sides,omitempty"`
+	Line  logtext.Masked `json:"line,omitzero"`
+	Sides *Sides         `json:"sides,omitempty"`
 }
 
 // Row is one part of a signal on both sides.

@@ -3,10 +3,10 @@ package jobs
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/assay/assay/internal/kube/podlog"
+	"github.com/assay/assay/internal/text/logtext"
 )
 
 // logTimeout bounds how long a node that does not answer can delay a verdict.
@@ -22,8 +22,8 @@ func (s *subject) logTail(ctx context.Context, c culprit) (string, error) {
 	defer cancel()
 	// Read the log before the Secrets, because the pod may be about to be deleted.
 	text, err := podlog.End(ctx, s.at.cluster.Core, c.pod, c.container, c.previous)
-	if c.exit != nil && strings.TrimSpace(text) == "" && c.exit.Message != "" {
-		text, err = c.exit.Message, nil // such as a command that does not exist
+	if c.exit != nil && text.IsBlank() && c.exit.Message != "" {
+		text, err = logtext.New(c.exit.Message), nil // such as a command that does not exist
 	}
 	if err != nil {
 		return "", fmt.Errorf("the log cannot be read: %w", err)
@@ -31,5 +31,5 @@ func (s *subject) logTail(ctx context.Context, c culprit) (string, error) {
 	if err := podlog.LearnSecrets(ctx, s.at.cluster.Core, c.pod, s.Scrubber); err != nil {
 		return "", fmt.Errorf("the log cannot be scrubbed: %w", err)
 	}
-	return podlog.Tail(s.Scrubber.Scrub(text)), nil
+	return logtext.NewDoor(s.Scrubber.Scrub).Tail(text).String(), nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/assay/assay/internal/kube/joblog"
 	"github.com/assay/assay/internal/kube/podlog"
+	"github.com/assay/assay/internal/text/logtext"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 type containerLog struct {
 	pod     *corev1.Pod
 	options corev1.PodLogOptions
-	text    string
+	text    logtext.Raw
 	err     error
 }
 
@@ -57,7 +58,7 @@ func (s *subject) wholeLog(ctx context.Context, job *batchv1.Job) []byte {
 		})
 	}
 	reading.Wait()
-	if !slices.ContainsFunc(logs, func(log *containerLog) bool { return log.text != "" }) {
+	if !slices.ContainsFunc(logs, func(log *containerLog) bool { return log.text.Len() > 0 }) {
 		return nil
 	}
 	for i, log := range logs {
@@ -79,9 +80,9 @@ func (s *subject) wholeLog(ctx context.Context, job *batchv1.Job) []byte {
 }
 
 // scrubbedEnd scrubs a text and keeps its end. If the text was cut when it was read, the margin goes too.
-func (s *subject) scrubbedEnd(text string, limit int) string {
-	scrubbed := s.Scrubber.Scrub(text)
-	if len(text) >= limit+scrubMargin {
+func (s *subject) scrubbedEnd(text logtext.Raw, limit int) string {
+	scrubbed := logtext.NewDoor(s.Scrubber.Scrub).Whole(text).String()
+	if text.Len() >= limit+scrubMargin {
 		limit = max(min(limit, len(scrubbed)-scrubMargin), 0)
 	}
 	return joblog.End(scrubbed, limit)

@@ -1,4 +1,4 @@
-// Package podlog reads the end of a pod's log for a message, and finds the Secrets to scrub it of.
+// Package podlog reads the end of a pod's log, and finds the Secrets to scrub it of.
 package podlog
 
 import (
@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,28 +13,30 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/assay/assay/internal/analysis/judge"
-	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/text/logtext"
 )
 
-// The tail that is kept, and the much longer one that is scrubbed first, so that no cut goes
-// through a Secret.
-const (
-	tailLines, tailBytes     = 30, plan.MaxValue / 2
-	windowLines, windowBytes = 2000, 256 << 10
-)
+// The end of a log is much longer than what is quoted of it, so that no cut goes through a Secret
+// before it is scrubbed, and so that a long stack trace keeps its head.
+const windowLines, windowBytes = 2000, 256 << 10
 
-// End returns the end of a container's log, unscrubbed. With previous, it reads the log from before the last restart.
-func End(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, container string, previous bool) (string, error) {
+// End returns the end of a container's log. With previous, it reads the log from before the last restart.
+func End(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, container string, previous bool) (logtext.Raw, error) {
 	options := &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(int64(windowLines))}
 	text, err := Read(ctx, client, pod, options, windowBytes)
 	if err != nil {
-		return "", err
+		return logtext.Raw{}, err
 	}
 	return text, nil
 }
 
-// Read returns at least the last bytes of a log, unscrubbed. After an error it returns the whole lines that came.
-func Read(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, options *corev1.PodLogOptions, bytes int) (string, error) {
+// Read returns at least the last bytes of a log. After an error it returns the whole lines that came.
+func Read(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, options *corev1.PodLogOptions, bytes int) (logtext.Raw, error) {
+	text, err := read(ctx, client, pod, options, bytes)
+	return logtext.New(text), err
+}
+
+func read(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, options *corev1.PodLogOptions, bytes int) (string, error) {
 	stream, err := client.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
 	if err != nil {
 		return "", err
@@ -62,22 +63,6 @@ func (b *lastBytes) Write(data []byte) (int, error) {
 		b.data = slices.Delete(b.data, 0, len(b.data)-b.keep)
 	}
 	return len(data), nil
-}
-
-// Tail keeps the last lines, as text that is safe to print.
-func Tail(text string) string {
-	lines := strings.Split(strings.TrimRightFunc(text, unicode.IsSpace), "\n")
-	text = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, strings.Join(lines[max(len(lines)-tailLines, 0):], "\n"))
-	if len(text) <= tailBytes {
-		return text
-	}
-	const ellipsis = "…"
-	return ellipsis + strings.ToValidUTF8(text[len(text)-tailBytes+len(ellipsis):], "")
 }
 
 // secretUse is a Secret that a pod can read: one key of it, or all if key is empty.

@@ -15,6 +15,7 @@ import (
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/kube/podlog"
+	"github.com/assay/assay/internal/text/logtext"
 )
 
 // callTimeout bounds one call to the API server, other than the stream of a log.
@@ -49,8 +50,8 @@ func (r Reader) OpenLog(ctx context.Context, pod string, options *corev1.PodLogO
 	return r.Cluster.Core.CoreV1().Pods(r.Namespace).GetLogs(pod, options).Stream(ctx)
 }
 
-// LogEnd returns the end of a container's log, unscrubbed.
-func (r Reader) LogEnd(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error) {
+// LogEnd returns the end of a container's log.
+func (r Reader) LogEnd(ctx context.Context, pod *corev1.Pod, container string, previous bool) (logtext.Raw, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return podlog.End(ctx, r.Cluster.Core, pod, container, previous)

@@ -76,9 +76,3 @@ func TestKinds(t *testing.T) {
 	}
 	require.Len(t, entriesOf("INFO served\n"+python+"KeyError: 1\nINFO served\n ERROR lost"), 4)
 }
-
-func TestRedact(t *testing.T) {
-	require.Equal(t,
-		`at 10:00:01.123456789012 <email> from <address>:80 and <address> password=***** "token": ***** Bearer ***** db://*****@h card <number> id <number> \x1b code 500`,
-		Redact("at 10:00:01.123456789012 a.b@c.example from 10.1.2.3:80 and 2001:db8::1 password=hunter2 \"token\": \"a b\" Bearer abcdefghi db://u:p@h card 4111 1111 1111 1111 id 4111111111111111 \x1b code 500"))
-}

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/assay/assay/internal/text/plaintext"
 	"github.com/assay/assay/internal/verify/workload"
 )
 
@@ -229,7 +227,7 @@ func (s *Source) scan(open Opener, options *corev1.PodLogOptions, visit func(at 
 		at, invalid := time.Parse(time.RFC3339Nano, string(stamp))
 		if invalid != nil {
 			// Once it has answered 200, this is how the kubelet reports a log that it cannot read.
-			return read, fmt.Errorf("the kubelet answered %q", Redact(plaintext.Cut(string(text), 200)))
+			return read, errors.New("the kubelet answered with a line that has no time")
 		}
 		if read.lines++; read.lines == 1 {
 			read.first = at

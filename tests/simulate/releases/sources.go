@@ -11,6 +11,7 @@ import (
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/measure"
+	"github.com/assay/assay/internal/text/logtext"
 	"github.com/assay/assay/internal/verify/workload"
 )
 
@@ -56,13 +57,13 @@ func (c cluster) OpenLog(_ context.Context, name string, options *corev1.PodLogO
 	return nil, fmt.Errorf("there is no pod %s", name)
 }
 
-func (c cluster) LogEnd(ctx context.Context, pod *corev1.Pod, _ string, previous bool) (string, error) {
+func (c cluster) LogEnd(ctx context.Context, pod *corev1.Pod, _ string, previous bool) (logtext.Raw, error) {
 	stream, err := c.OpenLog(ctx, pod.Name, &corev1.PodLogOptions{Previous: previous, TailLines: new(int64(100))})
 	if err != nil {
-		return "", err
+		return logtext.Raw{}, err
 	}
 	text, err := io.ReadAll(stream)
-	return string(text), err
+	return logtext.New(string(text)), err
 }
 
 func (cluster) LearnSecrets(context.Context, *corev1.Pod, *judge.Scrubber) error { return nil }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/assay/assay/internal/analysis/verifyspec"
+	"github.com/assay/assay/internal/text/logtext"
 	"github.com/assay/assay/internal/verify/logs"
 	"github.com/assay/assay/internal/verify/workload"
 )
@@ -60,7 +61,9 @@ func (r *Release) Look(now time.Time) (workload.Result, error) {
 			return all[slices.IndexFunc(all, func(p *Pod) bool { return p.Name == name })].serve(options, now)
 		})
 	}
-	result, err := look.Finish(func(_, text string) (string, error) { return logs.Redact(text), nil })
+	result, err := look.Finish(func(_, text string) (string, error) {
+		return logtext.NewDoor(func(text string) string { return text }).Line(logtext.New(text)).String(), nil
+	})
 	if err == nil {
 		state.Fit(80 << 10)
 		r.Carry, err = json.Marshal(state)
