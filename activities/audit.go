@@ -28,7 +28,7 @@ const auditTimeout = 3 * time.Second
 func (a *Activities) auditOf(ctx context.Context, live *v1alpha1.AnalysisRun) (audit contract.Audit) {
 	// A workflow that restarts keeps what its first start found, since the Rollout may have changed.
 	if _, started := runs.StartedUnder(live); started && json.Unmarshal([]byte(live.Annotations[contract.AnnotationAudit]), &audit) == nil {
-		return contract.Audit{Templates: bounded(audit.Templates), Images: bounded(audit.Images)}
+		return contract.Audit{Templates: bounded(audit.Templates), Images: bounded(audit.Images), Departure: audit.Departure}
 	}
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()

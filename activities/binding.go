@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
@@ -38,23 +39,32 @@ func (a *Activities) bindOnce(ctx context.Context, run contract.RunRef, live *v1
 	return binding, a.cluster.Annotate(ctx, live, contract.AnnotationFieldArgs, string(encoded))
 }
 
-// bindingOf reads the run's Rollout, unless the run has started and needs nothing more from it.
-func (a *Activities) bindingOf(ctx context.Context, live *v1alpha1.AnalysisRun) (rollout.Binding, error) {
-	if fieldArgs, pinned := kube.PinnedFieldArgs(live); pinned || (live.Status.StartedAt != nil && !hasFieldArgs(live.Spec)) {
-		return rollout.Binding{FieldArgs: fieldArgs}, nil
-	}
+// readRollout returns the Rollout that owns a run, or nil if there is none.
+func (a *Activities) readRollout(ctx context.Context, live *v1alpha1.AnalysisRun) (*unstructured.Unstructured, error) {
 	owner := metav1.GetControllerOf(live)
 	if owner == nil || owner.Kind != v1alpha1.KindRollout {
-		return rollout.Binding{}, nil
+		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	object, err := a.cluster.Dynamic.Resource(v1alpha1.Rollouts).Namespace(live.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return rollout.Binding{}, nil // a fieldRef then fails for want of a Rollout
+		return nil, nil
 	}
 	if err != nil {
-		return rollout.Binding{}, &measure.OwnFault{Cause: fmt.Errorf("reading the run's Rollout: %w", err)}
+		return nil, &measure.OwnFault{Cause: fmt.Errorf("reading the run's Rollout: %w", err)}
+	}
+	return object, nil
+}
+
+// bindingOf reads the run's Rollout, unless the run has started and needs nothing more from it.
+func (a *Activities) bindingOf(ctx context.Context, live *v1alpha1.AnalysisRun) (rollout.Binding, error) {
+	if fieldArgs, pinned := kube.PinnedFieldArgs(live); pinned || (live.Status.StartedAt != nil && !hasFieldArgs(live.Spec)) {
+		return rollout.Binding{FieldArgs: fieldArgs}, nil
+	}
+	object, err := a.readRollout(ctx, live)
+	if object == nil {
+		return rollout.Binding{}, err // with no error, a fieldRef then fails for want of a Rollout
 	}
 	binding, err := rollout.Bind(live, object.Object)
 	if err != nil {

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/kube"
@@ -23,7 +26,7 @@ func (a *Activities) prepare(ctx context.Context, p contract.Preparation) (contr
 		return prepared, err
 	}
 	if p.Run.Origin == contract.Standalone {
-		err = a.planSpec(ctx, &prepared, p, nil)
+		err = a.planSpec(ctx, &prepared, p, plan.Options{})
 	} else {
 		err = a.planObject(ctx, &prepared, p)
 	}
@@ -66,6 +69,11 @@ func (a *Activities) planObject(ctx context.Context, prepared *contract.Prepared
 	if err := a.checkOpenRuns(ctx, p, live); err != nil {
 		return err
 	}
+	if p.Run.Origin == contract.Cluster && p.Rules.AtLeast(plan.Rules4) && live.Status.StartedAt == nil {
+		if prepared.Audit.Departure, err = a.departureOf(ctx, live); err != nil {
+			return err
+		}
+	}
 	binding, err := a.bindOnce(ctx, p.Run, live)
 	if err != nil {
 		return err
@@ -73,23 +81,23 @@ func (a *Activities) planObject(ctx context.Context, prepared *contract.Prepared
 	for _, warning := range binding.Warnings {
 		prepared.Events = append(prepared.Events, run.Event{Warning: true, Reason: "RolloutArg", Message: warning})
 	}
-	if err := a.planSpec(ctx, prepared, p, binding.FieldArgs); err != nil {
+	owner := metav1.GetControllerOf(live)
+	options := plan.Options{
+		FieldArgs: binding.FieldArgs, GoingBack: prepared.Audit.GoingBack, Experiment: owner != nil && owner.Kind == v1alpha1.KindExperiment,
+	}
+	if err := a.planSpec(ctx, prepared, p, options); err != nil {
 		return err
 	}
 	return a.confirmApprovals(ctx, prepared, live)
 }
 
-func (a *Activities) planSpec(ctx context.Context, prepared *contract.Prepared, p contract.Preparation, fieldArgs map[string]string) error {
+// planSpec takes the options that the run's object gives, and adds the installation's.
+func (a *Activities) planSpec(ctx context.Context, prepared *contract.Prepared, p contract.Preparation, options plan.Options) error {
 	ref := p.Run
-	planned, warnings, err := plan.New(p.Spec, plan.Options{
-		Rules:      p.Rules,
-		Defaults:   a.opts.Config.Defaults,
-		Enforced:   a.opts.Config.EnforcedIn(ref.Namespace),
-		Resumed:    prepared.Object.Status.StartedAt != nil,
-		FieldArgs:  fieldArgs,
-		Background: ref.Stage == "background",
-		Admit:      func(metric *plan.MetricPlan) error { return a.admit(ref, metric) },
-	})
+	options.Rules, options.Defaults, options.Enforced = p.Rules, a.opts.Config.Defaults, a.opts.Config.EnforcedIn(ref.Namespace)
+	options.Resumed, options.Background = prepared.Object.Status.StartedAt != nil, ref.Stage == "background"
+	options.Admit = func(metric *plan.MetricPlan) error { return a.admit(ref, metric) }
+	planned, warnings, err := plan.New(p.Spec, options)
 	if err == nil {
 		err = planned.CheckRepeated(ref.Origin == contract.Standalone)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/run"
@@ -42,7 +43,10 @@ func (a *Activities) write(ctx context.Context, p contract.Publication, workflow
 	} else if err != nil {
 		return receipt, false, err
 	}
-	annotations := map[string]string{contract.AnnotationWorkflowID: workflowID}
+	annotations := map[string]string{contract.AnnotationWorkflowID: workflowID, contract.AnnotationNextMeasurement: ""}
+	if !p.NextMeasurement.IsZero() {
+		annotations[contract.AnnotationNextMeasurement] = p.NextMeasurement.UTC().Format(time.RFC3339)
+	}
 	if p.Rules != 0 {
 		annotations[contract.AnnotationRules] = strconv.Itoa(int(p.Rules))
 	}

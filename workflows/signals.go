@@ -12,7 +12,7 @@ import (
 )
 
 type signals struct {
-	terminate, approve, reject, answered, publish workflow.ReceiveChannel
+	terminate, approve, reject, answered, publish, releaseReady workflow.ReceiveChannel
 	// unconfirmed says that a terminate signal has come since the object was last asked.
 	unconfirmed, confirming bool
 	// answersRead says that the object's answers have been asked for since the last signal.
@@ -20,11 +20,11 @@ type signals struct {
 }
 
 func (s *signals) waiting() bool {
-	return s.terminate.Len()+s.approve.Len()+s.reject.Len()+s.answered.Len()+s.publish.Len() > 0
+	return s.terminate.Len()+s.approve.Len()+s.reject.Len()+s.answered.Len()+s.publish.Len()+s.releaseReady.Len() > 0
 }
 
 func (s *signals) discard() {
-	for _, channel := range []workflow.ReceiveChannel{s.terminate, s.approve, s.reject, s.answered, s.publish} {
+	for _, channel := range []workflow.ReceiveChannel{s.terminate, s.approve, s.reject, s.answered, s.publish, s.releaseReady} {
 		drain(channel)
 	}
 }
@@ -49,6 +49,8 @@ func (e *execution) listen() error {
 		reject:    channel(contract.SignalReject, "Rejects"+decision),
 		answered:  channel(contract.SignalAnswered, "Reads the answers that assay approve and assay reject wrote on the AnalysisRun."),
 		publish:   channel(contract.SignalPublish, "Writes the status to the AnalysisRun now."),
+
+		releaseReady: channel(contract.SignalReleaseReady, "For starters: the release is ready for full traffic, so take a last look."),
 	}
 	return workflow.SetQueryHandlerWithOptions(e.ctx, contract.QueryStatus, func() (v1alpha1.AnalysisRunStatus, error) {
 		return e.currentStatus(), nil
@@ -62,6 +64,9 @@ func (e *execution) takeSignals() {
 	e.readAnswers()
 	if drain(e.signals.publish) {
 		e.sink.urgent = true
+	}
+	if drain(e.signals.releaseReady) {
+		e.run.ReleaseIsReady(e.now())
 	}
 	if drain(e.signals.terminate) {
 		e.signals.unconfirmed = true

@@ -43,6 +43,9 @@ func (e *execution) publication() contract.Publication {
 	if e.run != nil {
 		publication.Rules = e.run.Plan().Rules
 	}
+	if publication.Rules.AtLeast(plan.Rules4) {
+		publication.NextMeasurement = e.run.Vouch().NextMeasurement
+	}
 	publication.Audit = e.currentAudit()
 	return publication
 }

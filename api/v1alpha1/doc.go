@@ -26,6 +26,7 @@ const (
 	KindAnalysisTemplate        = "AnalysisTemplate"
 	KindClusterAnalysisTemplate = "ClusterAnalysisTemplate"
 	KindRollout                 = "Rollout"
+	KindExperiment              = "Experiment"
 )
 
 // Labels and annotations that Argo Rollouts puts on a run.

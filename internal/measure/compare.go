@@ -54,7 +54,13 @@ func (a *Attempt) Compare(ctx context.Context, config compare.Config, carry json
 	if look.Result, err = compare.Look(config, carry, samples, budget); err != nil {
 		return Look{}, fmt.Errorf("%s: %w", plan.KindCompare, err)
 	}
-	if look.Verdict == compare.Undecided {
+	decided := look.Verdict != compare.Undecided
+	if passed := look.Verdict == compare.Within || a.Task.Successes > 0; passed && metric.Kind == plan.KindCompare && metric.Rules.AtLeast(plan.Rules4) {
+		if look.Result, err = compare.Watch(config, look.Result, samples, budget); err != nil {
+			return Look{}, fmt.Errorf("%s: %w", plan.KindCompare, err)
+		}
+	}
+	if !decided {
 		if config.BaselineExhausted(clock) {
 			look.Message += "; the baseline has been read up to the start of the run and has no more requests, so set a longer baseline.offset"
 		}

@@ -16,7 +16,7 @@
 - {process: worker, scope: cluster, group: argoproj.io, resource: clusteranalysistemplates, verbs: [list], to: let assay doctor check their Secrets}
 - {process: worker, mode: execute, scope: argo, resource: configmaps, name: argo-rollouts-config, verbs: [get], to: find metric plugins}
 - {process: worker, mode: execute, scope: runs, group: argoproj.io, resource: analysisruns, verbs: [patch], to: write status}
-- {process: worker, mode: execute, scope: runs, group: argoproj.io, resource: analysisruns, verbs: [list], optional: true, to: enforce max-open-runs}
+- {process: worker, mode: execute, scope: runs, group: argoproj.io, resource: analysisruns, verbs: [list], optional: true, to: enforce max-open-runs and recognise an undo}
 - {process: worker, mode: execute, scope: runs, group: apps, resource: replicasets, verbs: [get], optional: true, to: record the images that a run judges}
 - {process: worker, mode: execute, scope: runs, resource: events, verbs: [create, patch], to: send Events}
 - {process: worker, mode: execute, scope: jobs, group: batch, resource: jobs, verbs: [create, get, list, watch, patch, delete], to: run Job metrics}

@@ -64,8 +64,10 @@ func (c *checker) check() {
 	defaults, given := c.readSettings()
 	unmatched := c.applyRules()
 	for i := range c.plan.Metrics {
+		c.plan.Metrics[i].Settings = settingsFor(&c.plan.Metrics[i], slices.Concat(defaults, given))
+	}
+	for i := range c.plan.Metrics {
 		metric := &c.plan.Metrics[i]
-		metric.Settings = settingsFor(metric, slices.Concat(defaults, given))
 		c.enforce(metric, given)
 		(&metricChecker{checker: c, index: i, metric: metric}).check()
 	}

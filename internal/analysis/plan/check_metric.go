@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -36,13 +37,32 @@ func (c *metricChecker) check() {
 		c.refuse(c.at("provider"), "%v", err)
 		return
 	}
-	c.checkBuiltIn()
+	c.spareRun(c.checkBuiltIn)
 	c.checkCondition("successCondition", spec.SuccessCondition)
 	c.checkCondition("failureCondition", spec.FailureCondition)
 	c.warnOfIdleSettings()
-	if c.opts.Admit != nil {
-		if err := c.opts.Admit(c.metric); err != nil {
-			c.refuse(c.at("provider"), "%v", err)
+	c.spareRun(c.admit)
+}
+
+func (c *metricChecker) admit() {
+	if c.opts.Admit == nil {
+		return
+	}
+	if err := c.opts.Admit(c.metric); err != nil {
+		c.refuse(c.at("provider"), "%v", err)
+	}
+}
+
+// spareRun runs a check that Argo does not have. If that refuses a dry-run metric, only the metric ends.
+func (c *metricChecker) spareRun(check func()) {
+	known := len(c.problems)
+	check()
+	if !c.metric.DryRun || !c.metric.Rules.AtLeast(Rules4) {
+		return
+	}
+	for i := known; i < len(c.problems); i++ {
+		if problem := &c.problems[i]; problem.Stage == StageSpec {
+			problem.Stage, c.metric.Broken = StageWarning, cmp.Or(c.metric.Broken, plaintext.Cut(problem.Cause, MaxMessage))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/assay/assay/internal/analysis/compare"
@@ -61,7 +62,11 @@ func (c *metricChecker) checkVerify(field string, body json.RawMessage) {
 	}
 	// Without this, a run that was terminated before it had read any pod would pass.
 	m.Settings.MinSuccesses = max(m.Settings.MinSuccesses, 1)
-	if m.Settings.KeepWatching && c.opts.Background && m.Interval > 0 {
+	// A metric that others wait for must end.
+	followed := m.Rules.AtLeast(Rules4) && slices.ContainsFunc(c.plan.Metrics, func(other MetricPlan) bool {
+		return slices.Contains(other.Settings.After, m.Name())
+	})
+	if m.Settings.KeepWatching && c.opts.Background && m.Interval > 0 && !followed {
 		m.Settings.MinSuccesses, m.Count = max(m.Settings.MinSuccesses, m.Count), 0
 	}
 }

@@ -4,6 +4,9 @@ package plan
 const (
 	// KeyUndecided marks an Inconclusive measurement that only waits for more data.
 	KeyUndecided = "assay/undecided"
+	// KeySkipped marks a Successful look of a verifying metric whose signals neither side has, such as
+	// requests of a queue worker. Its value must not be empty.
+	KeySkipped = "assay/skipped"
 	// KeyWarning says why a measurement may not mean what its template intends. It changes no phase.
 	KeyWarning = "assay/warning"
 	// KeyComparisons holds what the conditions compared. Read it with Judge.Comparisons.

@@ -27,6 +27,8 @@ type Plan struct {
 	StatusBudget int `json:"statusBudget"`
 	// Background says that a Rollout will end the run. It is never set before Rules3.
 	Background bool `json:"background,omitempty"`
+	// Experiment says that an Experiment may end the run. It is never set before Rules4.
+	Experiment bool `json:"experiment,omitempty"`
 }
 
 // MetricPlan is one metric, ready to be measured.
@@ -54,6 +56,8 @@ type MetricPlan struct {
 	MostLooks int32 `json:"mostLooks,omitempty"`
 	// Broken says why a dry-run metric cannot be measured. It ends that metric alone.
 	Broken string `json:"broken,omitempty"`
+	// Waived says why a verifying metric passes without being measured.
+	Waived string `json:"waived,omitempty"`
 
 	Approval *Approval `json:"approval,omitempty"`
 	Child    *Child    `json:"child,omitempty"`
@@ -101,6 +105,11 @@ func (m *MetricPlan) Endless() bool {
 	return m.Count == 0 && m.Limits.ConsecutiveSuccess == 0 && !m.Decisive()
 }
 
+// NeedsSuccess reports whether the metric must succeed at least once for its release to go out.
+func (m *MetricPlan) NeedsSuccess() bool {
+	return m.Rules.AtLeast(Rules4) && !m.DryRun && !m.Settings.SuccessOptional
+}
+
 // Measured says how many measurements there are, and out of how many unless the metric has no count or is past it.
 func (m *MetricPlan) Measured(count int32) string {
 	if m.Count == 0 || count > m.Count {
@@ -133,6 +142,10 @@ type Options struct {
 	Open bool
 	// Background says that the run is a Rollout's background analysis, which the Rollout will end.
 	Background bool
+	// Experiment says that the run belongs to an Experiment.
+	Experiment bool
+	// GoingBack says that the release returns to a revision that was recently stable.
+	GoingBack bool
 	// Admit refuses a metric that this installation does not allow, such as an unknown Job target.
 	Admit func(*MetricPlan) error
 }
@@ -178,6 +191,10 @@ func New(spec v1alpha1.AnalysisRunSpec, opts Options) (Plan, []Problem, error) {
 	plan, problems := Check(spec, opts)
 	if len(problems) == 0 || problems[0].Stage == StageWarning {
 		plan.Background = opts.Background && plan.Rules.AtLeast(Rules3)
+		plan.Experiment = opts.Experiment && plan.Rules.AtLeast(Rules4)
+		if opts.GoingBack && plan.Rules.AtLeast(Rules4) {
+			plan.goBack()
+		}
 		return plan, problems, nil
 	}
 	prefix := SpecPrefix
@@ -185,4 +202,17 @@ func New(spec v1alpha1.AnalysisRunSpec, opts Options) (Plan, []Problem, error) {
 		prefix = ArgsPrefix
 	}
 	return Plan{}, nil, errors.New(plaintext.Cut(prefix+problems[0].String(), MaxMessage))
+}
+
+// goBack lets a release return to a revision that was recently stable. That is how people recover,
+// and verification would take the revision's own old errors for new ones. A team's own metrics are
+// still measured, and demand only what their template does.
+func (p *Plan) goBack() {
+	for i := range p.Metrics {
+		metric := &p.Metrics[i]
+		metric.Settings.SuccessOptional = true
+		if metric.Kind.Verifies() {
+			metric.Waived = "the release goes back to a revision that was recently stable"
+		}
+	}
 }

@@ -26,13 +26,15 @@ const (
 	NoDataPass         NoDataPolicy = "pass"
 )
 
-// Settings are one metric's assay.* settings. The zero value behaves as Argo Rollouts does.
+// Settings are one metric's assay.* settings.
 type Settings struct {
 	NoData NoDataPolicy `json:"noData,omitempty"`
 	// TrustConditions is assay.noData: evaluate. What the conditions give stands, as in Argo, even without evidence.
 	TrustConditions bool          `json:"trustConditions,omitempty"`
 	Deadline        time.Duration `json:"deadline,omitempty"`
 	MinSuccesses    int32         `json:"minSuccesses,omitempty"`
+	// SuccessOptional is set by a minSuccesses of 0, which lets a metric pass with no success, as in Argo.
+	SuccessOptional bool `json:"successOptional,omitempty"`
 	// ConsecutiveFailureLimit is off when nil.
 	ConsecutiveFailureLimit *int32        `json:"consecutiveFailureLimit,omitempty"`
 	After                   []string      `json:"after,omitempty"`
@@ -82,6 +84,7 @@ var settings = map[string]setting{
 	}},
 	"minSuccesses": {apply: func(s *Settings, value string) (err error) {
 		s.MinSuccesses, err = parseAtLeast(value, 0)
+		s.SuccessOptional = s.MinSuccesses == 0
 		return err
 	}},
 	"consecutiveFailureLimit": {apply: func(s *Settings, value string) error {
@@ -170,7 +173,7 @@ func defaultAssignments(defaults map[string]string) ([]assignment, error) {
 
 // settingsFor applies checked assignments in order: those for all metrics, then the metric's own.
 func settingsFor(metric *MetricPlan, assignments []assignment) Settings {
-	var s Settings
+	s := Settings{KeepWatching: metric.Rules.AtLeast(Rules4) && (metric.Kind.Verifies() || metric.Kind == KindCompare)}
 	apply := func(scope string) {
 		for _, a := range assignments {
 			if def := settings[a.setting]; a.metric == scope && (def.only == "" || def.only == metric.Kind) {

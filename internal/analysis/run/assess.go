@@ -8,7 +8,7 @@ import (
 )
 
 // assess applies the limits to a metric that has a result. The first that applies decides.
-func (m *metricRun) assess() (phase v1alpha1.Phase, reason string) {
+func (r *Run) assess(m *metricRun) (phase v1alpha1.Phase, reason string) {
 	result, limits := m.result(), m.Limits
 	last, streakLimit := Last(result), m.Settings.ConsecutiveFailureLimit
 	streakMet := limits.ConsecutiveSuccess > 0 && result.ConsecutiveSuccess >= limits.ConsecutiveSuccess
@@ -17,6 +17,8 @@ func (m *metricRun) assess() (phase v1alpha1.Phase, reason string) {
 		return v1alpha1.PhaseRunning, ""
 	case result.ConsecutiveError > limits.ConsecutiveError:
 		return v1alpha1.PhaseError, exceeds("consecutiveErrors", result.ConsecutiveError, "consecutiveErrorLimit", limits.ConsecutiveError)
+	case r.watchesAfterPass(m) && last != nil && last.Phase != v1alpha1.PhaseFailed && result.Inconclusive == 0:
+		return v1alpha1.PhaseRunning, ""
 	case m.Decisive() && last != nil && last.Phase != v1alpha1.PhaseError && !Undecided(last):
 		return m.decidedBy(last.Phase)
 	case result.Inconclusive > limits.Inconclusive:
@@ -27,10 +29,12 @@ func (m *metricRun) assess() (phase v1alpha1.Phase, reason string) {
 		return v1alpha1.PhaseFailed, exceeds("consecutiveFailures", m.FailureStreak, "assay.consecutiveFailureLimit", *streakLimit)
 	case streakMet && result.Successful >= m.Settings.MinSuccesses:
 		return v1alpha1.PhaseSuccessful, ""
-	case m.Count == 0 || result.Count < m.Count || m.watchesPastCount():
+	case m.Count == 0 || result.Count < m.Count || r.watchesPastCount(m):
 		return v1alpha1.PhaseRunning, ""
 	case m.Decisive():
 		return v1alpha1.PhaseInconclusive, fmt.Sprintf("count (%d) being reached undecided", m.Count)
+	case limits.ConsecutiveSuccess == 0 && result.Successful == 0 && m.Settings.MinSuccesses == 0 && m.NeedsSuccess():
+		return v1alpha1.PhaseInconclusive, fmt.Sprintf("count (%d) being reached with no successful measurement (%s)", m.Count, m.wayBack())
 	case streakMet || limits.ConsecutiveSuccess == 0:
 		return m.succeed()
 	}
@@ -61,7 +65,7 @@ func (m *metricRun) decidedBy(phase v1alpha1.Phase) (v1alpha1.Phase, string) {
 
 // succeed is Successful unless the metric lacks the evidence that assay.minSuccesses demands.
 func (m *metricRun) succeed() (v1alpha1.Phase, string) {
-	if successful := m.counters().Successful; successful < m.Settings.MinSuccesses {
+	if successful := m.counters().Successful; successful < m.Settings.MinSuccesses && !m.skipped() {
 		return v1alpha1.PhaseInconclusive, fmt.Sprintf("successful (%d) < assay.minSuccesses (%d)", successful, m.Settings.MinSuccesses)
 	}
 	return v1alpha1.PhaseSuccessful, ""
@@ -69,9 +73,9 @@ func (m *metricRun) succeed() (v1alpha1.Phase, string) {
 
 // assessAtEnd judges a metric that no limit had ended when its run did. As in Argo it is
 // Successful, unless its template asked for more than that.
-func (m *metricRun) assessAtEnd() (v1alpha1.Phase, string) {
+func (r *Run) assessAtEnd(m *metricRun) (v1alpha1.Phase, string) {
 	waitedOnly := m.Waits > 0 && m.counters().Count == 0
-	if m.Decisive() || waitedOnly || m.Delay != "" || (len(m.after) > 0 && m.result() == nil) {
+	if (m.Decisive() && !r.watchesAfterPass(m)) || waitedOnly || m.Delay != "" || (len(m.after) > 0 && m.result() == nil) {
 		return v1alpha1.PhaseInconclusive, "the run ending while it waited for " + m.awaiting()
 	}
 	return m.succeed()

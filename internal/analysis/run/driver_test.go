@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -22,7 +23,8 @@ type driver struct {
 	run *run.Run
 	now time.Time
 	// script holds each metric's answers, whose last repeats: Successful, Failed, Inconclusive,
-	// Error, Undecided, Throttled for 2 s, Delayed by assay's own fault, or Running until it is stopped.
+	// Error, Undecided, Throttled for 2 s, Delayed by assay's own fault, Running until it is stopped,
+	// K for a skipped signal, or X for a fatal fault.
 	script map[string]string
 	// latency is how long a metric's calls take.
 	latency map[string]time.Duration
@@ -47,6 +49,16 @@ type call struct {
 func newDriver(t require.TestingT, spec v1alpha1.AnalysisRunSpec, script map[string]string) *driver {
 	run := run.Resume(plantest.MustPlan(t, spec), v1alpha1.AnalysisRunStatus{}, epoch)
 	return &driver{t: t, run: run, now: epoch, script: script, started: map[string][]time.Duration{}}
+}
+
+// drive plans a spec that is written in YAML, and plays it through checkpoints.
+func drive(t *testing.T, spec string, options plan.Options, script map[string]string) *driver {
+	planned, _, err := plan.New(plantest.ParseSpec(t, spec), options)
+	require.NoError(t, err)
+	return &driver{
+		t: t, run: run.Resume(planned, v1alpha1.AnalysisRunStatus{}, epoch), now: epoch, script: script,
+		started: map[string][]time.Duration{}, checkpoints: true,
+	}
 }
 
 const forever = 1000 * time.Hour
@@ -127,15 +139,21 @@ func (d *driver) answer(task run.Task) run.Outcome {
 	if letter == 'D' {
 		return run.Outcome{Metric: name, Delay: "reading Secret shop/api: HTTP 500"}
 	}
+	if letter == 'X' {
+		return run.Outcome{Metric: name, Fatal: "the run belongs to no Rollout"}
+	}
 	if letter == 'T' {
 		return run.Outcome{Metric: name, RetryAfter: 2 * time.Second}
 	}
 	outcome.Measurement.Phase = map[byte]v1alpha1.Phase{
 		'S': v1alpha1.PhaseSuccessful, 'F': v1alpha1.PhaseFailed, 'I': v1alpha1.PhaseInconclusive,
-		'E': v1alpha1.PhaseError, 'U': v1alpha1.PhaseInconclusive, 'R': v1alpha1.PhaseRunning,
+		'E': v1alpha1.PhaseError, 'U': v1alpha1.PhaseInconclusive, 'R': v1alpha1.PhaseRunning, 'K': v1alpha1.PhaseSuccessful,
 	}[letter]
 	if letter == 'U' {
 		outcome.Measurement.Metadata = map[string]string{plan.KeyUndecided: "true"}
+	}
+	if letter == 'K' {
+		outcome.Measurement.Metadata = map[string]string{plan.KeySkipped: "true"}
 	}
 	if letter != 'S' && letter != 'R' {
 		outcome.Measurement.Message = "because " + string(letter)

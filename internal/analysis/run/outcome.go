@@ -31,6 +31,8 @@ type Task struct {
 	// Number counts the metric's measurements from 1, whatever their phase.
 	Number       int       `json:"number"`
 	RunStartedAt time.Time `json:"runStartedAt"`
+	// Successes counts the metric's successful measurements so far.
+	Successes int32 `json:"successes,omitempty"`
 	// Current is the measurement in flight. A Job whose start was abandoned has none.
 	Current  *v1alpha1.Measurement `json:"current,omitempty"`
 	Previous []string              `json:"previous,omitempty"`
@@ -62,7 +64,7 @@ type Outcome struct {
 	RetryAfter time.Duration `json:"retryAfter,omitempty"`
 	// Delay is the fault of assay's own that kept the call from starting. The task is tried again.
 	Delay string `json:"delay,omitempty"`
-	// Fatal ends the whole run as Error with this message.
+	// Fatal ends the whole run as Error with this message. From a dry-run metric it ends only that.
 	Fatal string `json:"fatal,omitempty"`
 }
 

@@ -28,7 +28,11 @@ func TestMain(m *testing.M) {
 }
 
 // limits is the model's view of a metric.
-type limits struct{ count, failure, inconclusive, errors, streak int }
+type limits struct {
+	count, failure, inconclusive, errors, streak int
+	// needsSuccess is where assay departs from Argo by default.
+	needsSuccess bool
+}
 
 func drawLimits(t *rapid.T) limits {
 	return limits{
@@ -55,6 +59,8 @@ func (l limits) judge(answers string) v1alpha1.Phase {
 		return v1alpha1.PhaseSuccessful
 	case l.count == 0 || counted < l.count:
 		return v1alpha1.PhaseRunning
+	case l.streak == 0 && l.needsSuccess && !strings.Contains(answers, "S"):
+		return v1alpha1.PhaseInconclusive
 	case l.streak == 0:
 		return v1alpha1.PhaseSuccessful
 	case l.failure == -1:
@@ -98,7 +104,7 @@ func TestValidationAgreesWithTheModel(t *testing.T) {
 	})
 }
 
-func TestWithoutSettingsResultsAreArgos(t *testing.T) {
+func TestResultsAreArgosExceptForAPassWithNoSuccess(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var spec v1alpha1.AnalysisRunSpec
 		models, answers, dry := map[string]limits{}, script{}, map[string]bool{}
@@ -108,6 +114,13 @@ func TestWithoutSettingsResultsAreArgos(t *testing.T) {
 			spec.Metrics = append(spec.Metrics, metric)
 			if dry[name] = rapid.IntRange(0, 4).Draw(t, "dry") == 0; dry[name] {
 				spec.DryRun = append(spec.DryRun, v1alpha1.DryRun{MetricName: name})
+			}
+			if rapid.Bool().Draw(t, "asInArgo") {
+				spec.Args = append(spec.Args, v1alpha1.Argument{Name: "assay.minSuccesses." + name, Value: new("0")})
+			} else {
+				model := models[name]
+				model.needsSuccess = !dry[name]
+				models[name] = model
 			}
 		}
 		terminateAfter := rapid.IntRange(1, rounds).Draw(t, "terminateAfter")

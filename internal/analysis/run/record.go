@@ -23,6 +23,10 @@ func (r *Run) Record(outcome Outcome, now time.Time) {
 		return
 	}
 	op := m.busy
+	if outcome.Fatal != "" && m.DryRun && m.Rules.AtLeast(plan.Rules4) {
+		r.endDryRun(m, outcome.Fatal, now)
+		return
+	}
 	if outcome.Fatal != "" {
 		r.Force(v1alpha1.PhaseError, outcome.Fatal)
 	}
@@ -54,6 +58,15 @@ func (r *Run) Record(outcome Outcome, now time.Time) {
 		outcome.At = now
 	}
 	r.store(m, measurement, outcome, now)
+}
+
+// endDryRun ends a dry-run metric that cannot be measured, and leaves the run alone.
+func (r *Run) endDryRun(m *metricRun, cause string, now time.Time) {
+	m.busy, m.abandoning = "", false
+	r.store(m, v1alpha1.Measurement{Phase: v1alpha1.PhaseError, Message: cause}, Outcome{At: now}, now)
+	if !m.final() {
+		r.conclude(m, v1alpha1.PhaseError, cause, now)
+	}
 }
 
 // Abandoned says that a metric's work under way ended with no answer.
@@ -110,7 +123,9 @@ func (r *Run) store(m *metricRun, measurement v1alpha1.Measurement, outcome Outc
 	measurement.StartedAt = cmp.Or(measurement.StartedAt, Stamp(outcome.At))
 	if measurement.Phase.Final() {
 		measurement.FinishedAt, measurement.ResumeAt = cmp.Or(measurement.FinishedAt, Stamp(outcome.At)), nil
-		r.changed(first || current != nil || measurement.Phase != v1alpha1.PhaseSuccessful || !m.routine())
+		awaited := !m.LastLookAt.IsZero()
+		m.LastLookAt = time.Time{}
+		r.changed(first || awaited || current != nil || measurement.Phase != v1alpha1.PhaseSuccessful || !m.routine())
 		r.count(m, &measurement, outcome)
 	} else {
 		measurement.FinishedAt = nil
@@ -119,7 +134,7 @@ func (r *Run) store(m *metricRun, measurement v1alpha1.Measurement, outcome Outc
 	}
 	result.Measurements = append(result.Measurements, measurement)
 	r.trim(m, m.Retention)
-	phase, reason := m.assess()
+	phase, reason := r.assess(m)
 	// What a deadline has stopped is no verdict, whatever inconclusiveLimit allows.
 	if m.Overdue != "" && measurement.Phase == v1alpha1.PhaseInconclusive {
 		phase, reason = v1alpha1.PhaseInconclusive, m.Overdue
@@ -194,6 +209,9 @@ func (m *metricRun) waited(measurement *v1alpha1.Measurement) bool {
 // remember notes a finished measurement, and its result as text, in the metric's memory.
 func (m *metricRun) remember(measurement *v1alpha1.Measurement, result string, at time.Time) {
 	m.FinishedAt = at
+	if measurement.Phase == v1alpha1.PhaseSuccessful && m.Rules.AtLeast(plan.Rules4) {
+		m.SucceededAt = at
+	}
 	switch {
 	case measurement.Phase == v1alpha1.PhaseError:
 		// It says nothing of the canary, so it does not end a streak of failures.

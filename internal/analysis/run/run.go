@@ -73,7 +73,7 @@ func Resume(plan plan.Plan, status v1alpha1.AnalysisRunStatus, now time.Time) *R
 		if m.result() == nil {
 			continue
 		}
-		phase, reason := m.assess()
+		phase, reason := r.assess(m)
 		switch {
 		case !m.final() && phase.Final():
 			r.conclude(m, phase, reason, time.Time{})
@@ -88,7 +88,7 @@ func Resume(plan plan.Plan, status v1alpha1.AnalysisRunStatus, now time.Time) *R
 		r.news.Events = append(r.news.Events, Event{Reason: "AnalysisResumed",
 			Message: "Going on from the run's status. Successful measurements that it did not show yet are repeated, and a comparison starts again."})
 	}
-	r.showMissingEvidence()
+	r.showVouch()
 	r.grow(0)
 	return r
 }
@@ -154,7 +154,7 @@ func (r *Run) Done() bool { return r.state.Status.Phase.Final() }
 
 // News brings the running run's message up to date, and returns what has changed since the last call.
 func (r *Run) News() News {
-	r.showMissingEvidence()
+	r.showVouch()
 	news := r.news
 	r.news = News{}
 	return news

@@ -121,9 +121,9 @@ func TestVerdicts(t *testing.T) {
 			spec: `{metrics: [{name: a, interval: 1h, count: 2}, {name: b}], args: [{name: assay.after.b, value: a}]}`, script: script{"a": "S"},
 			terminate: time.Second, phase: "Inconclusive",
 			message: `Metric "b" assessed Inconclusive due to the run ending while it waited for the metric "a" (assay.after)`},
-		{name: "nor behind a failed dry run",
-			spec: `{metrics: [{name: a}, {name: b}], dryRun: [{metricName: a}], args: [{name: assay.after.b, value: a}]}`, script: script{"a": "F"},
-			phase: "Inconclusive", message: `Metric "b" assessed Inconclusive due to never starting: assay.after waits for "a", which ended Failed`},
+		{name: "a failed dry run does not stop those that wait for it",
+			spec: `{metrics: [{name: a}, {name: b}], dryRun: [{metricName: a}], args: [{name: assay.after.b, value: a}]}`, script: script{"a": "F", "b": "F"},
+			phase: "Failed", message: `Metric "b" assessed Failed due to failed (1) > failureLimit (0): because F`},
 		{name: "a failure can pause instead",
 			spec: `{metrics: [{name: j, ` + job + `}, {name: m}], args: [{name: assay.onFailure, value: pause}]}`, script: script{"j": "R", "m": "F"},
 			phase: "Inconclusive", message: `Metric "m" assessed Failed due to failed (1) > failureLimit (0): because F; ` +

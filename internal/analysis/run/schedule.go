@@ -41,6 +41,8 @@ func (r *Run) step(now time.Time, hold bool) Schedule {
 	}
 	for r.settle(now) {
 	}
+	r.endIfAllSkipped()
+	closing := r.closeWatch(now)
 	var wakes []wake
 	open, working := false, false
 	for _, m := range r.metrics {
@@ -48,6 +50,10 @@ func (r *Run) step(now time.Time, hold bool) Schedule {
 			continue
 		}
 		op, at := r.nextOp(m, now)
+		if closing && op == OpStart && m.needsLastLook() {
+			// Neither later, nor sooner: looks that keep overlapping would keep the step from ending.
+			at = later(m.freshUntil(), m.NotBefore)
+		}
 		switch {
 		case op == "" || (hold && op != OpAbandon && op != OpStop):
 		case at.After(now):
@@ -134,28 +140,46 @@ func (m *metricRun) nextResume(current *v1alpha1.Measurement, now time.Time) (Op
 	}
 }
 
-// nextStart returns when the next measurement is due, unless the metric waits for others.
+// nextStart returns when the next measurement may start, unless the metric waits for others.
 func (r *Run) nextStart(m *metricRun) (time.Time, bool) {
+	at, ready := r.nextDue(m)
+	if !ready {
+		return time.Time{}, false
+	}
+	return later(soonest(m.LastLookAt, at), m.NotBefore), true
+}
+
+// nextDue is when the template wants the next measurement, whatever holds that up.
+func (r *Run) nextDue(m *metricRun) (time.Time, bool) {
+	first, ready := r.firstStart(m)
+	switch last := Last(m.result()); {
+	case !ready || last == nil:
+		return first, ready
+	case last.Phase == v1alpha1.PhaseError || m.Interval == 0:
+		return m.FinishedAt.Add(retryDelay), true
+	case m.Settings.FixedCadence:
+		return first.Add((max(m.FinishedAt.Sub(first), 0)/m.Interval + 1) * m.Interval), true
+	default:
+		return m.FinishedAt.Add(m.Interval), true
+	}
+}
+
+// firstStart returns when the first measurement is due, unless the metric waits for others.
+func (r *Run) firstStart(m *metricRun) (time.Time, bool) {
 	first := r.state.StartedAt
-	for _, earlier := range m.after {
-		if earlier.counters().Phase != v1alpha1.PhaseSuccessful {
+	for _, before := range m.after {
+		if !before.letsFollowersStart() {
 			return time.Time{}, false
 		}
-		first = later(first, earlier.FinishedAt)
+		first = later(first, before.FinishedAt)
 	}
-	first = first.Add(max(m.InitialDelay, 0))
-	last := Last(m.result())
-	at := first
-	switch {
-	case last == nil:
-	case last.Phase == v1alpha1.PhaseError || m.Interval == 0:
-		at = m.FinishedAt.Add(retryDelay)
-	case m.Settings.FixedCadence:
-		at = first.Add((max(m.FinishedAt.Sub(first), 0)/m.Interval + 1) * m.Interval)
-	default:
-		at = m.FinishedAt.Add(m.Interval)
-	}
-	return later(at, m.NotBefore), true
+	return first.Add(max(m.InitialDelay, 0)), true
+}
+
+// letsFollowersStart reports whether the metrics that name this one in assay.after may start.
+// A dry run that could stop them would end the run.
+func (m *metricRun) letsFollowersStart() bool {
+	return m.counters().Phase == v1alpha1.PhaseSuccessful || (m.final() && m.DryRun && m.Rules.AtLeast(plan.Rules4))
 }
 
 func later(a, b time.Time) time.Time {
@@ -166,6 +190,9 @@ func later(a, b time.Time) time.Time {
 }
 
 func (r *Run) deadline(m *metricRun) (time.Time, bool) {
+	if at, _ := r.holdLimit(m); !at.IsZero() {
+		return at, true
+	}
 	return r.state.StartedAt.Add(m.Settings.Deadline), m.Settings.Deadline > 0 && !r.onlyWatches(m)
 }
 
@@ -184,10 +211,14 @@ func (r *Run) assign(m *metricRun, op Op, now time.Time) Task {
 }
 
 func (r *Run) task(m *metricRun, op Op) Task {
-	return Task{
+	task := Task{
 		Op: op, Metric: m.MetricPlan, Number: m.number(), RunStartedAt: r.state.StartedAt,
 		Current: InFlight(m.result()).DeepCopy(), Previous: slices.Clone(m.Previous), Carry: m.Carry,
 	}
+	if m.Rules.AtLeast(plan.Rules4) {
+		task.Successes = m.counters().Successful
+	}
+	return task
 }
 
 // number is that of the measurement in flight, or of the next.
@@ -202,18 +233,20 @@ func (r *Run) settle(now time.Time) (ended bool) {
 			continue
 		}
 		if deadline, set := r.deadline(m); set && m.Overdue == "" && !now.Before(deadline) {
-			m.Overdue = fmt.Sprintf("assay.deadline (%s) passing while it waited for %s", m.Settings.Deadline, m.awaiting())
+			m.Overdue = r.overdueReason(m)
 		}
-		if m.Kind == plan.KindApproval {
+		if m.Kind == plan.KindApproval && m.Broken == "" {
 			r.stepApproval(m, now)
 		}
 		blocker := slices.IndexFunc(m.after, func(earlier *metricRun) bool {
-			return earlier.final() && earlier.result().Phase != v1alpha1.PhaseSuccessful
+			return earlier.final() && !earlier.letsFollowersStart()
 		})
 		switch {
 		case m.final() || m.busy != "" || m.Unconfirmed || InFlight(m.result()) != nil:
 		case m.Broken != "":
 			r.conclude(m, v1alpha1.PhaseError, m.Broken, now)
+		case m.Waived != "":
+			r.conclude(m, v1alpha1.PhaseSuccessful, m.Waived, now)
 		case m.Overdue != "":
 			r.conclude(m, v1alpha1.PhaseInconclusive, m.Overdue, now)
 		case r.watchIsOver(m):
@@ -233,7 +266,7 @@ func (m *metricRun) awaiting() string {
 	result := m.counters()
 	last := Last(result)
 	for _, earlier := range m.after {
-		if earlier.counters().Phase != v1alpha1.PhaseSuccessful {
+		if !earlier.letsFollowersStart() {
 			return fmt.Sprintf("the metric %q (assay.after)", earlier.Name())
 		}
 	}

@@ -22,6 +22,8 @@ type State struct {
 	EndingSince time.Time `json:"endingSince,omitzero"`
 	// Forced is a verdict from outside the metrics. Only a worse one of theirs beats it.
 	Forced *Forced `json:"forced,omitempty"`
+	// HeldSince is when the release became ready for full traffic. It is zero while the run vouches.
+	HeldSince time.Time `json:"heldSince,omitzero"`
 }
 
 // Forced is a phase and message that a run must end with.
@@ -34,6 +36,10 @@ type Forced struct {
 type Memory struct {
 	// FinishedAt is the exact end of the last finished measurement.
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	// SucceededAt is that of the last successful one.
+	SucceededAt time.Time `json:"succeededAt,omitzero"`
+	// LastLookAt is when the release asked for a look ahead of the schedule, until that is taken.
+	LastLookAt time.Time `json:"lastLookAt,omitzero"`
 	// Took is how long the last call took. It is zero before the first.
 	Took time.Duration `json:"took,omitempty"`
 	// NotBefore and ThrottledSince are set while a 429 is waited out.

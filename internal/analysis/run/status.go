@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"strconv"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -111,7 +112,7 @@ func summarize(status *v1alpha1.AnalysisRunStatus) {
 // VerdictEvents are the Events of a run that has just ended.
 func VerdictEvents(status v1alpha1.AnalysisRunStatus) []Event {
 	events := []Event{phaseEvent("AnalysisRun", "Analysis", status.Phase)}
-	if status.Phase != v1alpha1.PhaseSuccessful {
+	if status.Phase != v1alpha1.PhaseSuccessful || strings.HasPrefix(status.Message, waivedPrefix) {
 		return events
 	}
 	for i := range status.MetricResults {

@@ -53,7 +53,7 @@ func (r *Run) finish(now time.Time) {
 	// All are assessed before any is concluded, since one's reason may be that it waited for another.
 	phases, reasons := make([]v1alpha1.Phase, len(r.metrics)), make([]string, len(r.metrics))
 	for i, m := range r.metrics {
-		phases[i], reasons[i] = m.assessAtEnd()
+		phases[i], reasons[i] = r.assessAtEnd(m)
 	}
 	for i, m := range r.metrics {
 		if m.final() {
@@ -89,12 +89,19 @@ func (r *Run) verdict() (v1alpha1.Phase, string) {
 		return forced.Phase, forced.Message
 	case worst != nil:
 		return worst.runPhase(), worst.explain()
+	case r.allSkipped():
+		return v1alpha1.PhaseInconclusive, r.explainSkipped()
 	case r.state.Terminated:
 		return v1alpha1.PhaseSuccessful, "Run Terminated"
-	default:
-		return v1alpha1.PhaseSuccessful, ""
 	}
+	if i := slices.IndexFunc(r.metrics, func(m *metricRun) bool { return m.Waived != "" }); i >= 0 {
+		return v1alpha1.PhaseSuccessful, waivedPrefix + r.metrics[i].Waived
+	}
+	return v1alpha1.PhaseSuccessful, ""
 }
+
+// waivedPrefix starts the message of a run that passed without verifying its release, on purpose.
+const waivedPrefix = "Not verified: "
 
 // runPhase is what the metric's final phase means for its run.
 func (m *metricRun) runPhase() v1alpha1.Phase {

@@ -97,7 +97,7 @@ func (c callChecker) checkExperimentTags(at place, value string) {
 
 // passedByExperiment says which args an Experiment passes on. Argo drops those without a value.
 func (c callChecker) passedByExperiment(at place, arg v1alpha1.RolloutArgument) (filled v1alpha1.Argument, passed bool) {
-	if at.object.Kind == manifest.KindExperiment && !at.object.Has(at.field+".value") && !c.unreadAround(at) {
+	if at.object.Kind == v1alpha1.KindExperiment && !at.object.Has(at.field+".value") && !c.unreadAround(at) {
 		return filled, false
 	}
 	filled = c.checkPassed(at, arg)

@@ -32,7 +32,7 @@ func (s subject) origin(field string) place {
 	switch {
 	case original != "":
 		return place{object, original}
-	case (s.From.Kind == v1alpha1.KindRollout || s.From.Kind == manifest.KindExperiment) && strings.Contains(field, "["):
+	case (s.From.Kind == v1alpha1.KindRollout || s.From.Kind == v1alpha1.KindExperiment) && strings.Contains(field, "["):
 		return s.rules.sub(".%s", field) // a caller's rules come first in a merge, so the index holds
 	}
 	return s.caller

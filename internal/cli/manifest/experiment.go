@@ -10,9 +10,6 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 )
 
-// KindExperiment is read only so that lint can check its analyses. Argo's controller executes it.
-const KindExperiment = "Experiment"
-
 // Experiment is a standalone Experiment.
 type Experiment struct {
 	*Object
@@ -96,5 +93,5 @@ func (p Problem) inExperiment() bool {
 		return false
 	}
 	_, inStep, _ := strings.Cut(p.Field, "].")
-	return p.Object.Kind == KindExperiment || p.Object.Kind == v1alpha1.KindRollout && strings.HasPrefix(inStep+".", "experiment.")
+	return p.Object.Kind == v1alpha1.KindExperiment || p.Object.Kind == v1alpha1.KindRollout && strings.HasPrefix(inStep+".", "experiment.")
 }

@@ -20,7 +20,7 @@ import (
 // KindSecret is the one kind beside Argo's that is read.
 const KindSecret = "Secret"
 
-var argoKinds = []string{v1alpha1.KindAnalysisRun, v1alpha1.KindAnalysisTemplate, v1alpha1.KindClusterAnalysisTemplate, v1alpha1.KindRollout, KindExperiment}
+var argoKinds = []string{v1alpha1.KindAnalysisRun, v1alpha1.KindAnalysisTemplate, v1alpha1.KindClusterAnalysisTemplate, v1alpha1.KindRollout, v1alpha1.KindExperiment}
 
 // add adds one document to the set. The items of a typed list, such as an AnalysisRunList, may omit their kind
 // and apiVersion.
@@ -71,7 +71,7 @@ func (d *decoder) recognise(root *node, version string) bool {
 		nearest, misspelt = KindSecret, true
 	}
 	// Other projects have kinds of these two names.
-	foreign := (kind == v1alpha1.KindRollout || kind == KindExperiment) && version != "" && !spelling.IsSlip(group, v1alpha1.GroupVersion.Group)
+	foreign := (kind == v1alpha1.KindRollout || kind == v1alpha1.KindExperiment) && version != "" && !spelling.IsSlip(group, v1alpha1.GroupVersion.Group)
 	switch {
 	case kind == KindSecret:
 		return version == "v1" || version == ""
@@ -116,7 +116,7 @@ func (d *decoder) addObject(root *node) {
 		}
 		d.decode(root, &whole)
 		s.Rollouts = append(s.Rollouts, &Rollout{Object: object, Value: whole.Rollout, Experiments: experimentSteps(object)})
-	case KindExperiment:
+	case v1alpha1.KindExperiment:
 		var whole experimentObject
 		d.decode(root, &whole)
 		s.Experiments = append(s.Experiments, &Experiment{Object: object, Spec: whole.Spec})

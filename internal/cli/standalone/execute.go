@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/inspect/history"
 	"github.com/assay/assay/internal/temporal/contract"
 	"github.com/assay/assay/internal/temporal/runs"
@@ -42,11 +43,12 @@ func Execute(ctx context.Context, launcher *runs.Launcher, reader *history.Reade
 	return record, nil
 }
 
-// measuredEnough reports whether only endless metrics are left, and each was measured often enough that it
-// could have failed.
+// measuredEnough reports whether the run vouches for its release, and is left only with metrics that go on
+// until it is terminated. Each of those must have been measured often enough that it could have failed.
 func measuredEnough(record *history.Record) bool {
-	return len(record.Metrics) > 0 && !slices.ContainsFunc(record.Metrics, func(m history.Metric) bool {
-		return !m.Phase.Final() && (!m.Plan.Endless() || m.Count < enough(&m.Plan) || m.ConsecutiveError > 0)
+	return len(record.Metrics) > 0 && !run.WaitsForEvidence(record.Status.Message) && !slices.ContainsFunc(record.Metrics, func(m history.Metric) bool {
+		passed := m.Plan.Compares() && m.Successful > 0
+		return !m.Phase.Final() && !passed && (!m.Plan.Endless() || m.Count < enough(&m.Plan) || m.ConsecutiveError > 0)
 	})
 }
 

@@ -68,6 +68,8 @@ type Publication struct {
 	Base   string      `json:"base,omitempty"`
 	Events []run.Event `json:"events,omitempty"`
 	Audit  Audit       `json:"audit,omitzero"`
+	// NextMeasurement is that of the run's Vouch. The status's message holds the rest of it.
+	NextMeasurement time.Time `json:"nextMeasurement,omitzero"`
 }
 
 // WriteResult is what became of a status write.

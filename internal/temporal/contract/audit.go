@@ -19,8 +19,9 @@ type Audit struct {
 	// Templates are the names of those that the run was built from. A ClusterAnalysisTemplate's starts with "cluster/".
 	Templates []string `json:"templates,omitempty"`
 	// Images are those of the pods that the run judges.
-	Images  []string `json:"images,omitempty"`
-	EndedBy Ending   `json:"endedBy,omitempty"`
+	Images []string `json:"images,omitempty"`
+	rollout.Departure
+	EndedBy Ending `json:"endedBy,omitempty"`
 	// TerminationCause is what had happened to the Rollout when assay saw spec.terminate, if that is known.
 	TerminationCause rollout.TerminationCause `json:"terminationCause,omitempty"`
 	Answers          []run.AnswerRecord       `json:"approvals,omitempty"`
@@ -28,7 +29,7 @@ type Audit struct {
 
 // Empty reports whether nothing is known yet.
 func (a Audit) Empty() bool {
-	return len(a.Templates)+len(a.Images)+len(a.Answers) == 0 && a.EndedBy == "" && a.TerminationCause == ""
+	return len(a.Templates)+len(a.Images)+len(a.Answers) == 0 && a.Stable == "" && a.EndedBy == "" && a.TerminationCause == ""
 }
 
 // Ending says what ended a run.

@@ -20,6 +20,8 @@ const (
 	SignalReject  = "reject"
 	// SignalPublish makes the workflow write its status, and so learn what became of its object.
 	SignalPublish = "publish"
+	// SignalReleaseReady tells a background run that its release is ready for full traffic.
+	SignalReleaseReady = "release-ready"
 )
 
 // QueryStatus returns the AnalysisRunStatus so far.
@@ -68,6 +70,9 @@ const (
 	AnnotationDigest = "assay/status-digest"
 	// AnnotationRules is the version of the rules that the run follows. Release 0.1.0 wrote none.
 	AnnotationRules = "assay/rules-version"
+	// AnnotationNextMeasurement is when the run's status should next show a measurement, in RFC 3339.
+	// It is empty if none is due.
+	AnnotationNextMeasurement = "assay/next-measurement"
 	// AnnotationFieldArgs pins the values that fieldRef args had at the start, as a JSON object.
 	AnnotationFieldArgs = "assay/field-args"
 )

@@ -23,7 +23,7 @@ type AnalysisRun struct {
 	Metrics []Metric
 	// Approvals are those that the run waits for.
 	Approvals []Approval
-	// NextMeasurement is zero if the object alone does not say when that is due.
+	// NextMeasurement is as the run's workflow published it. It is zero if none is due.
 	NextMeasurement time.Time
 	// ForeignVerdict marks a final phase that assay did not write.
 	ForeignVerdict bool
@@ -45,8 +45,9 @@ var keptAnnotations = map[string]bool{
 // TrimRun returns the *AnalysisRun to cache. It reads a few fields and does not decode the object,
 // since most updates only add a measurement.
 func TrimRun(object *unstructured.Unstructured) any {
-	entry := &AnalysisRun{Metrics: metricEntries(object), Approvals: waitingApprovals(object), NextMeasurement: nextMeasurement(object)}
+	entry := &AnalysisRun{Metrics: metricEntries(object), Approvals: waitingApprovals(object)}
 	entry.ObjectMeta = Metadata(object)
+	entry.NextMeasurement, _ = time.Parse(time.RFC3339, entry.Annotations[contract.AnnotationNextMeasurement]) // none is zero
 	maps.DeleteFunc(entry.Annotations, func(key, _ string) bool { return !keptAnnotations[key] })
 	entry.Spec.Terminate = Field[bool](object.Object, "spec", "terminate")
 	for _, rule := range Field[[]any](object.Object, "spec", "dryRun") {

@@ -10,9 +10,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/kube/admission"
+	"github.com/assay/assay/starter/internal/cached"
 	"github.com/assay/assay/starter/internal/control"
 )
 
@@ -24,7 +26,7 @@ const mostStalled = 5000
 type heartbeatKeeper struct {
 	*control.Process
 	installation admission.Installation
-	stalls       *stallDetector
+	runs         cache.SharedIndexInformer
 	fresh        *prometheus.GaugeVec
 	// found is called each time that the hold turns out to be installed.
 	found func()
@@ -76,7 +78,7 @@ func (k *heartbeatKeeper) tryToRenew(ctx context.Context) error {
 		tolerance = 0
 	}
 	next := admission.Heartbeat{RenewedAt: now, ExpiresAt: now.Add(k.Config.Admission.HoldAfter)}
-	if next.Stalled, err = k.stalls.rollouts(ctx, now, tolerance); err != nil {
+	if next.Stalled, err = stalledRollouts(ctx, cached.All[cached.AnalysisRun](k.runs), now.Add(-tolerance), k.Cluster.GetRun); err != nil {
 		return err
 	}
 	if len(next.Stalled) > mostStalled {

@@ -33,8 +33,7 @@ func Start(ctx context.Context, p *control.Process, runs cache.SharedIndexInform
 	context.AfterFunc(ctx, recorder.Close)
 	interval := p.Config.Admission.HoldAfter / renewalsPerExpiry
 	keeper := &heartbeatKeeper{
-		Process: p, installation: admission.InstallationOf(p.Config),
-		stalls: &stallDetector{Process: p, runs: runs},
+		Process: p, installation: admission.InstallationOf(p.Config), runs: runs,
 		fresh: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "assay_hold_heartbeat_fresh", Help: "1 while the hold's heartbeat lets canaries advance. Absent where the hold is not installed.",
 		}, nil),

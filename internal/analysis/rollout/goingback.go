@@ -1,0 +1,38 @@
+package rollout
+
+import "time"
+
+// recentlyStable is for how long after a revision was replaced a return to it needs no verification.
+const recentlyStable = 7 * 24 * time.Hour
+
+// Departure is what a run records of its release. A Rollout itself forgets which revisions were stable.
+type Departure struct {
+	// Stable is the pod hash of the revision that was stable when the run began.
+	Stable string `json:"stable,omitempty"`
+	// GoingBack says that the release returns to a revision that was recently stable.
+	GoingBack bool `json:"goingBack,omitempty"`
+}
+
+// PastRun is another run of the same Rollout.
+type PastRun struct {
+	Departure
+	// Until is when the run ended, or the present if it has not.
+	Until time.Time
+}
+
+// DepartureOf says which revision a release of the canary's pod hash leaves, and whether it goes back.
+// A revision that people left by going back is not trusted again: releasing it anew is verified.
+func (r *Rollout) DepartureOf(canary string, past []PastRun, now time.Time) Departure {
+	departure := Departure{Stable: r.Status.StableRS}
+	if canary == "" || canary == departure.Stable {
+		return Departure{}
+	}
+	var latest PastRun
+	for _, run := range past {
+		if run.Stable == canary && run.Until.After(latest.Until) {
+			latest = run
+		}
+	}
+	departure.GoingBack = now.Sub(latest.Until) <= recentlyStable && !latest.GoingBack
+	return departure
+}
