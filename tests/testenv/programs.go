@@ -65,12 +65,16 @@ func ExternalBinary(t T) string {
 	return path
 }
 
+// Tools returns the folder that tests/lab/install fills.
+func Tools() string {
+	home, _ := os.UserHomeDir() // with none, nothing is found there
+	return cmp.Or(os.Getenv("ASSAY_TOOLS"), filepath.Join(home, ".cache", "assay-tools"))
+}
+
 // Need returns the path of a program, from the folder of tests/lab/install or else from PATH.
 func Need(t T, program string) string {
 	t.Helper()
-	home, _ := os.UserHomeDir() // with none, only PATH is left
-	tools := cmp.Or(os.Getenv("ASSAY_TOOLS"), filepath.Join(home, ".cache", "assay-tools"))
-	for _, candidate := range []string{filepath.Join(tools, "bin", program), program} {
+	for _, candidate := range []string{filepath.Join(Tools(), "bin", program), program} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
 		}

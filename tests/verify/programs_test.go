@@ -92,7 +92,7 @@ func (l lab) deployProgram(name, files string, p program, version string) {
 	var volumes, mounts []string
 	for i, path := range [][2]string{
 		{files, "/app"}, {"/usr", "/usr"}, {"/usr/lib", "/lib"}, {"/usr/lib64", "/lib64"}, {"/etc/alternatives", "/etc/alternatives"},
-		{"/etc/php", "/etc/php"}, {"/etc/java-17-openjdk", "/etc/java-17-openjdk"}, {filepath.Join(testenv.Tools(l), "node_modules"), "/node_modules"},
+		{"/etc/php", "/etc/php"}, {"/etc/java-17-openjdk", "/etc/java-17-openjdk"}, {filepath.Join(testenv.Tools(), "node_modules"), "/node_modules"},
 	} {
 		volumes = append(volumes, fmt.Sprintf(`{name: v%d, hostPath: {path: %q}}`, i, path[0]))
 		mounts = append(mounts, fmt.Sprintf(`{name: v%d, mountPath: %q, readOnly: true}`, i, path[1]))

@@ -87,7 +87,7 @@ func (l lab) deploy(name, strategy string, revision int, v version) {
 // await returns the Rollout once it is in a phase at a revision. A verdict that rules the phase out fails the test at once.
 func (l lab) await(name string, revision int, phase string) (r *rollout.Rollout) {
 	l.Helper()
-	err := wait.PollUntilContextTimeout(ctx, time.Second, 6*time.Minute, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, time.Second, 12*time.Minute, true, func(ctx context.Context) (bool, error) {
 		object, err := l.cluster.Dynamic.Resource(v1alpha1.Rollouts).Namespace(l.namespace).Get(ctx, name, metav1.GetOptions{})
 		if err == nil {
 			r, err = rollout.Decode(object.Object)

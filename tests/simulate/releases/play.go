@@ -48,6 +48,8 @@ type Release struct {
 	// Begins is when the run starts. With Background, the release goes on from PauseEnds as soon as the run vouches for it.
 	Begins, PauseEnds time.Time
 	Background        bool
+	// Promote, if it is set, gives the canary all traffic and returns when that is complete. The run must then vouch once more.
+	Promote func(at time.Time) time.Time
 }
 
 // available is when Argo sees the canary as available, if ever.
@@ -63,6 +65,10 @@ func (w *World) Play() (Result, error) {
 	release := Release{Sources: w.sources(), Clock: &w.Now, Args: w.Args, Begins: w.live}
 	if w.Service.Strategy == Background {
 		release.Begins, release.PauseEnds, release.Background = Start, w.available().Add(watch), true
+		// A bad release that gets all traffic has been promoted, whatever follows.
+		if !w.bad {
+			release.Promote = w.promote
+		}
 	}
 	return release.Play()
 }
@@ -114,7 +120,10 @@ func (r Release) Play() (Result, error) {
 			continue
 		}
 		if r.Background && r.PauseEnds.Before(schedule.Wake) && !run.WaitsForEvidence(analysis.Status().Message) {
-			return result(Promoted, later(now, r.PauseEnds))
+			if r.Promote == nil {
+				return result(Promoted, later(now, r.PauseEnds))
+			}
+			r.PauseEnds, r.Promote = r.Promote(later(now, r.PauseEnds)), nil
 		}
 		if now = schedule.Wake; now.IsZero() || now.Sub(Start) > horizon {
 			return result(Held, Start.Add(horizon))

@@ -35,15 +35,21 @@ func (c cluster) Release(context.Context) (workload.Release, error) {
 
 // Weight is zero until the canary is ready, as Argo keeps it.
 func (c cluster) Weight(context.Context) (float64, error) {
-	if c.Now.Before(c.available()) {
+	switch {
+	case c.Now.Before(c.available()):
 		return 0, nil
+	case c.Now.Before(c.complete):
+		return c.Service.Weight, nil
+	default:
+		return 1, nil
 	}
-	return c.Service.Weight, nil
 }
 
 func (c cluster) Pods(_ context.Context, selector string) (objects []corev1.Pod, err error) {
 	for _, pod := range map[string][]*Pod{canarySelector: c.Canary, stableSelector: c.Stable}[selector] {
-		objects = append(objects, pod.object(c.Now))
+		if (span{pod.Created, pod.deleted}).has(c.Now) {
+			objects = append(objects, pod.object(c.Now))
+		}
 	}
 	return objects, nil
 }

@@ -35,7 +35,7 @@ func (p *Pod) runAt(t time.Time) containerRun { return p.runs[p.restarts(t)] }
 // Running reports whether the pod's container runs at a time.
 func (p *Pod) Running(t time.Time) bool {
 	run := p.runAt(t)
-	return !p.noImage && span{run.started, run.ended}.has(t) && t.Before(p.evicted)
+	return !p.noImage && span{run.started, run.ended}.has(t) && t.Before(p.evicted) && t.Before(p.deleted)
 }
 
 func (p *Pod) containersReady(t time.Time) bool { return p.Running(t) && !t.Before(p.runAt(t).ready) }

@@ -35,7 +35,10 @@ type World struct {
 
 	random *rand.Rand
 	// live is when a good canary is ready and gets its work, and onset when a fault begins.
-	live, onset    time.Time
+	live, onset time.Time
+	// complete is when the canary has replaced every stable pod.
+	complete       time.Time
+	bad            bool
 	prometheusDown span
 	// coldCache says that every version logs an error while it starts.
 	coldCache bool
@@ -56,7 +59,7 @@ func since(t time.Time) span { return span{t, never} }
 
 // NewWorld builds a release of a service with one change.
 func NewWorld(service Service, change Change, seed uint64) *World {
-	w := &World{Service: service, Now: Start, Args: map[string]string{}, random: rand.New(rand.NewPCG(seed, hash(service.Name+change.Name)))}
+	w := &World{Service: service, Now: Start, complete: never, bad: change.Bad, Args: map[string]string{}, random: rand.New(rand.NewPCG(seed, hash(service.Name+change.Name)))}
 	w.Routes, w.coldCache = routesOf(service.Routes), w.random.IntN(3) == 0
 	created := Start.Add(-w.between(20*time.Minute, 90*time.Minute))
 	switch service.Strategy {
@@ -93,6 +96,23 @@ func (w *World) route() {
 	}
 }
 
+// promote replaces the stable pods with new ones like the canary, and returns when that is complete.
+func (w *World) promote(at time.Time) time.Time {
+	first := w.Canary[0]
+	w.complete = at
+	for range w.Service.Stable - w.Service.Canary {
+		pod := w.newPod(CanarySet, at)
+		pod.replies, pod.streams = first.replies, append(pod.streams, first.streams[len(pod.streams):]...)
+		w.Canary, w.complete = append(w.Canary, pod), later(w.complete, pod.lastRun().ready)
+	}
+	w.each(w.Stable, func(p *Pod) { p.deleted = w.complete })
+	if s := w.Service; s.Weight > 0 {
+		w.each(w.Canary[:s.Canary], func(p *Pod) { p.scaleLoad(since(w.complete), float64(s.Canary)/s.Weight/float64(s.Stable)) })
+		w.each(w.Canary[s.Canary:], func(p *Pod) { p.scaleLoad(span{at, w.complete}, 0) })
+	}
+	return w.complete
+}
+
 // Pods returns the pods of both sides.
 func (w *World) Pods() []*Pod { return append(w.Canary[:len(w.Canary):len(w.Canary)], w.Stable...) }
 
@@ -125,7 +145,7 @@ type Pod struct {
 	seed  uint64
 	runs  []containerRun
 	// These end or block the pod.
-	evicted             time.Time
+	evicted, deleted    time.Time
 	noImage, gateClosed bool
 
 	loads   []func(time.Time) float64
@@ -149,7 +169,7 @@ type Pod struct {
 func (w *World) newPod(replicaSet string, created time.Time) *Pod {
 	s := w.Service
 	p := &Pod{
-		Name: fmt.Sprintf("%s-%05x", replicaSet, w.random.IntN(1<<20)), Created: created, world: w, seed: w.random.Uint64(), evicted: never,
+		Name: fmt.Sprintf("%s-%05x", replicaSet, w.random.IntN(1<<20)), Created: created, world: w, seed: w.random.Uint64(), evicted: never, deleted: never,
 		// In recorded good releases, one canary in eight used over 1.25 times the stable pods' CPU, and none as much more memory.
 		latency: w.logNormal(s.Spread), errors: w.logNormal(0.3), cpu: w.logNormal(0.17), memory: w.logNormal(0.05),
 		coldFactor: 1, heapFill: w.between(20*time.Second, 90*time.Second), throttled: 0.01 * w.random.Float64(),
