@@ -27,7 +27,7 @@ func TestASignalIsTurnedOffOrLoosenedAsPeopleWriteIt(t *testing.T) {
 
 func TestABadBodyNamesItsField(t *testing.T) {
 	for body, want := range map[string]string{
-		`{"signals": {"route": "off"}}`:    `did you mean "routes"`,
+		`{"signals": {"route": "off"}}`:    `the nearest is "routes"`,
 		`{"signals": {"cpu": "off"}}`:      `"cpu" is not one of errors, latency`,
 		`{"signals": {"routes": "loose"}}`: "signals.routes must be on, off, or a number",
 		`{"signals": {"routes": "NaN"}}`:   "signals.routes must be on, off, or a number",
