@@ -13,7 +13,7 @@ TOOL := go tool -modfile=tools/go.mod
 VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 IMAGE ?= assay
-GENERATED := api/v1alpha1/zz_generated.deepcopy.go deploy/chart/files/crds
+GENERATED := api/v1alpha1/zz_generated.deepcopy.go deploy/chart/files/crds docs/reference
 # The tests that need more than Go, and their packages, which may hold others too.
 E2E_FILES = $(shell grep -rl --include='*_test.go' '^//go:build e2e' ./tests)
 E2E_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(E2E_FILES) | paste -sd '|' -)
@@ -47,9 +47,10 @@ lint: ## Run go vet, golangci-lint and workflowcheck, and check the generated fi
 	$(MAKE) --no-print-directory generate && \
 	{ [ "$$before" = "$$(sums)" ] || { echo 'The generated files were out of date; commit the new ones.' >&2; exit 1; }; }
 
-generate: ## Regenerate the deep-copy functions and the CRDs
+generate: ## Regenerate the deep-copy functions, the CRDs and the reference in the manual
 	$(TOOL) controller-gen object paths=./api/...
 	$(TOOL) controller-gen crd paths=./api/... output:crd:dir=deploy/chart/files/crds
+	go run -tags noembed ./internal/cli/reference
 
 tools: ## Install what the lab needs, download the Go modules, and build the last release
 	@tests/lab/install cluster servers argo

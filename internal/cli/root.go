@@ -39,7 +39,7 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
-	err := newRoot().ExecuteContext(ctx)
+	err := NewRoot().ExecuteContext(ctx)
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
@@ -50,7 +50,8 @@ func Main() int {
 	return 0
 }
 
-func newRoot() *cobra.Command {
+// NewRoot returns the command assay with all those under it.
+func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "assay",
 		Short:         "Run Argo Rollouts analyses as durable Temporal workflows",
