@@ -26,6 +26,8 @@ type conditionFacts struct {
 	aggregated []ast.Node
 	// listOf maps each # in a predicate to the list that it is an item of.
 	listOf map[*ast.PointerNode]ast.Node
+	// comparedWithStatus are the parts that it compares with an HTTP status, such as 200.
+	comparedWithStatus []ast.Node
 	// reads are the variables and functions that it uses and does not declare.
 	reads map[string]bool
 	// narrows names a call of default or isNil on something other than the whole result.
@@ -124,6 +126,9 @@ func (f *conditionFacts) visitCall(call *ast.CallNode) {
 }
 
 func (f *conditionFacts) visitOperand(operator string, operand, other ast.Node) {
+	if slices.Contains([]string{"==", "!=", "<", "<=", ">", ">=", "in"}, operator) && isHTTPStatus(other) {
+		f.comparedWithStatus = append(f.comparedWithStatus, withoutConversion(operand))
+	}
 	switch operator {
 	case "<", "<=", ">", ">=", "+", "-", "*", "/":
 		f.numbers = append(f.numbers, operand)

@@ -214,3 +214,30 @@ func TestTextFromAFileCannotDriveTheTerminal(t *testing.T) {
 	assert.NotContains(t, out.String(), "\x1b")
 	assert.Equal(t, 7, strings.Count(out.String(), "\n"), "three lines each for the name and the field, and the summary")
 }
+
+func TestAnHTTPStatusThatIsSoughtInTheBody(t *testing.T) {
+	for _, row := range []struct {
+		path, condition string
+		warns           bool
+	}{
+		{"{$.status}", "result == 200", true},
+		{"{$.statusCode}", `result == "200"`, true},
+		{"{.response.status_code}", "asInt(result) < 400", true},
+		{"{$['http-status']}", "result in 200..299", true},
+		{"", "result.status in [200, 204]", true},
+		{"{$.status}", `result == "UP"`, false},
+		{"{$.status}", "result == 1", false},
+		{"{$.code}", "result == 200", false},
+		{"{$.p99}", "result < 500", false},
+		{"{$.status}", `response.status == 200 && result == "UP"`, false},
+		{"", "result.checks[0].status == 200", false},
+	} {
+		findings := check(metricTemplate(fmt.Sprintf(`successCondition: %q, provider: {web: {url: "http://a", jsonPath: %q}}`, row.condition, row.path)), lint.Options{}).Findings
+		if !row.warns {
+			assert.Empty(t, findings, "%+v", row)
+		} else if assert.Len(t, findings, 1, "%+v", row) {
+			assert.Equal(t, "status-in-body", findings[0].Rule)
+			assert.Contains(t, findings[0].Fix, "response.status")
+		}
+	}
+}

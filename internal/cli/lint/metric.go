@@ -32,6 +32,8 @@ func (l *linter) checkMetric(at place, m *plan.MetricPlan) {
 				l.checkQuery(at.sub(".%s", field), text)
 			}
 		})
+	case plan.KindWeb:
+		l.checkStatusInBody(at, m)
 	case plan.KindGraphite, plan.KindInfluxdb:
 		query.shape = list
 	default:

@@ -16,11 +16,13 @@ import (
 func (l *linter) checkRollout(file *manifest.Rollout) {
 	r := &rollout.Rollout{Rollout: file.Value, Object: file.Content}
 	l.checkIdleAnalyses(file)
-	for _, a := range rollout.Analyses(r) {
+	analyses, subjects := rollout.Analyses(r), map[string]subject{}
+	for _, a := range analyses {
 		at := place{file.Object, a.Field}
 		l.findAll(at, a.Spec.Templates)
-		callChecker{linter: l, rollout: r, analysis: a, at: at}.check()
+		subjects[a.Field] = callChecker{linter: l, rollout: r, analysis: a, at: at}.check()
 	}
+	l.checkVerificationStarts(file, subjects, analyses)
 	for i, step := range file.Experiments {
 		if step != nil {
 			l.checkAnalysesOf(&experiment{ExperimentStep: *step, at: place{file.Object, "spec.strategy.canary"}.sub(".steps[%d].experiment", i)}, r)
@@ -62,7 +64,8 @@ type callChecker struct {
 	experiment *experiment
 }
 
-func (c callChecker) check() {
+// check returns the merged templates.
+func (c callChecker) check() subject {
 	spec := c.analysis.Spec
 	if c.analysis.Kind != rollout.Background && spec.StartingStep != 0 {
 		c.report(c.at.sub(".startingStep"), Error, ruleManifest, "only background analysis has startingStep; remove it")
@@ -76,8 +79,9 @@ func (c callChecker) check() {
 			passed[arg.Name] = filled
 		}
 	}
+	c.checkPassedOnce()
 	if !merged {
-		return
+		return s
 	}
 	if c.experiment != nil {
 		s.rules = c.experiment.at
@@ -96,6 +100,18 @@ func (c callChecker) check() {
 	start = len(c.findings)
 	c.checkSpec(filled)
 	c.blameArgs(start, byDefault)
+	return s
+}
+
+func (c callChecker) checkPassedOnce() {
+	lines := map[string]int{}
+	for i, arg := range c.analysis.Spec.Args {
+		at := c.at.sub(".args[%d]", i)
+		if earlier, repeated := lines[arg.Name]; repeated && arg.Name != "" {
+			c.report(at, Warning, ruleSpec, "the arg %q is also passed on line %d, and only its last value counts; remove one", arg.Name, earlier)
+		}
+		lines[arg.Name] = at.object.Line(at.field)
+	}
 }
 
 // resolve gives one arg its value with rollout.Build. Building the whole run would report only the first fault.
