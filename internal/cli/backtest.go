@@ -43,11 +43,12 @@ func newBacktestCommand() *cobra.Command {
 		Short: "Play templates against Prometheus history",
 		Long: `Play templates against Prometheus history, on a virtual clock and by the rules of a live run.
 
-Only prometheus and assay/compare metrics can look back. Others are named and left out, and a
-run that passes without them is Partial. It needs no Temporal, and writes nothing.
+Only prometheus, assay/compare and assay/traffic metrics can look back. Others are named and left
+out, and a run that passes without them is Partial. It needs no Temporal, and writes nothing.
 
 With --rollout or --releases it plays each past release, and sets the verdict beside what really
 happened. --sweep shows which value of an arg stops the bad releases and spares the good ones.
+Only a run that Failed on data counts as a stop. Errors and missing data are shown apart.
 
 Exit codes of a single run: 0 Successful, 1 Failed, 2 Error or bad input, 3 anything else.
 With --every, --rollout, --releases or --sweep: 0 once all runs are played, whatever their verdicts.`,

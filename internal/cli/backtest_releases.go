@@ -68,7 +68,7 @@ func (f *releaseFlags) find(ctx context.Context, cfg config.Config, files *manif
 		releases, warnings, err = f.ofRollout(ctx, cfg, files, given, period)
 	} else {
 		source = "--releases " + f.file
-		releases, err = f.ofFile()
+		releases, warnings, err = f.ofFile()
 	}
 	if err != nil {
 		return nil, nil, errors.New(plaintext.Line(fmt.Sprintf("%s: %v", source, err)))
@@ -92,12 +92,13 @@ func (f *releaseFlags) find(ctx context.Context, cfg config.Config, files *manif
 	return releases, warnings, nil
 }
 
-func (f *releaseFlags) ofFile() ([]past.Release, error) {
-	text, err := os.ReadFile(f.file)
+func (f *releaseFlags) ofFile() ([]past.Release, []string, error) {
+	file, err := os.Open(f.file)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return past.Parse(text, time.Now())
+	defer func() { _ = file.Close() }()
+	return past.Read(file, time.Now())
 }
 
 func (f *releaseFlags) ofRollout(ctx context.Context, cfg config.Config, files *manifest.Set, given []string, period backtest.Period) ([]past.Release, []string, error) {

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/assay/assay/internal/text/timestamp"
 )
 
 // instant is a flag that takes a date, a time or an age.
@@ -20,11 +22,13 @@ func (i *instant) String() string {
 }
 
 func (i *instant) Set(text string) error {
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if parsed, err := time.Parse(layout, text); err == nil {
-			i.Time = parsed
-			return nil
-		}
+	if date, err := time.Parse(time.DateOnly, text); err == nil {
+		i.Time = date
+		return nil
+	}
+	if moment, err := timestamp.Parse(text); err == nil || errors.Is(err, timestamp.ErrNoZone) {
+		i.Time = moment
+		return err
 	}
 	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
 		i.Time = time.Now().Add(-age)

@@ -38,14 +38,14 @@ const (
 	Partial Verdict = "Partial"
 	// Unfinished had no verdict yet when the period ended.
 	Unfinished Verdict = "Unfinished"
-	// NoData is for a release of which Prometheus has nothing left, whatever its run made of that.
+	// NoData rested on missing data, whatever the run made of that. A single run keeps its own verdict.
 	NoData Verdict = "NoData"
 )
 
 // verdicts are in order from worst to best.
 var verdicts = []Verdict{
 	Verdict(v1alpha1.PhaseFailed), Verdict(v1alpha1.PhaseError), Verdict(v1alpha1.PhaseInconclusive),
-	Unfinished, Partial, Verdict(v1alpha1.PhaseSuccessful),
+	NoData, Unfinished, Partial, Verdict(v1alpha1.PhaseSuccessful),
 }
 
 // Phase is the phase that stands for the verdict in a status. Only a full pass is Successful.
@@ -62,6 +62,7 @@ type Result struct {
 	From    time.Time `json:"from"`
 	To      time.Time `json:"to"`
 	Every   string    `json:"every,omitempty"`
+	Args    Args      `json:"args,omitempty"`
 	LeftOut []LeftOut `json:"leftOut,omitempty"`
 	// Warnings are reasons to doubt the verdicts.
 	Warnings []string `json:"warnings,omitempty"`
@@ -111,13 +112,17 @@ func Play(ctx context.Context, opts Options) (*Result, error) {
 
 	result := &Result{
 		Name: opts.Run.Name, From: opts.Period.From.UTC(), To: opts.Period.To.UTC(),
-		LeftOut: s.leftOut, Warnings: s.warnings, Runs: make([]Playback, len(starts)),
+		Args: argsOf(s.whole.Args), LeftOut: s.leftOut, Warnings: s.warnings, Runs: make([]Playback, len(starts)),
 	}
 	if opts.Period.Every > 0 {
 		result.Every = formatSpan(opts.Period.Every)
 	}
 	err = opts.each(ctx, len(starts), func(ctx context.Context, i int) (err error) {
-		result.Runs[i], err = p.play(ctx, starts[i])
+		if opts.Period.Every == 0 {
+			result.Runs[i], err = p.play(ctx, starts[i])
+		} else {
+			result.Runs[i], err = p.playChecked(ctx, starts[i], newReplies(p.client, false))
+		}
 		return err
 	})
 	if err != nil {
@@ -165,7 +170,9 @@ func (r *Result) summarize() {
 func doubts(runs []Playback) (warnings []string) {
 	var measurements, empty, errors int
 	for _, run := range runs {
-		measurements, empty, errors = measurements+run.measurements, empty+run.empty, errors+run.errors
+		if run.Verdict != NoData {
+			measurements, empty, errors = measurements+run.measurements, empty+run.empty, errors+run.errors
+		}
 	}
 	if empty > 0 {
 		warnings = append(warnings, fmt.Sprintf(
@@ -173,7 +180,7 @@ func doubts(runs []Playback) (warnings []string) {
 	}
 	if errors > 0 {
 		warnings = append(warnings, fmt.Sprintf(
-			"%d of %d measurements were Errors, which count as they would live, even if Prometheus failed only now", errors, measurements))
+			"%d of %d measurements were Errors, because Prometheus failed just now or a condition could not judge the result", errors, measurements))
 	}
 	return warnings
 }

@@ -135,6 +135,38 @@ func TestEvery(t *testing.T) {
 	}
 }
 
+func TestMissingHistoryStopsNoRelease(t *testing.T) {
+	for _, condition := range []string{"result[0] < 0.05", "len(result) > 0 && result[0] < 0.05", "all(result, # < 0.05)"} {
+		metrics := strings.Replace(finite, "all(result, # < 0.05)", condition, 1)
+		result := play(t, metrics, Period{From: at(-3), To: at(1), Every: time.Hour})
+		require.Equal(t, []Share{{NoData, 3, 0.75}, {"Successful", 1, 0.25}}, result.Shares, condition)
+		require.Empty(t, result.Stops())
+	}
+}
+
+func TestTheAxisOfATimeline(t *testing.T) {
+	for want, c := range map[string]struct {
+		runs int
+		step time.Duration
+	}{
+		"00:00 03:00 06:00 09:00 12:00 15:00 18:00 21:00": {96, time.Hour},
+		"+0s +1h +2h +3h +4h +5h":                         {100, 10 * time.Minute},
+		"00:00:00 00:00:21 ":                              {7, 7 * time.Second},
+		"Tue 00:00 Wed 00:00":                             {8, 6 * time.Hour},
+		"00:00":                                           {1, time.Hour},
+	} {
+		runs := make([]Playback, c.runs)
+		for i := range runs {
+			runs[i].StartedAt = midnight.Add(time.Duration(i) * c.step)
+		}
+		var labels []string
+		for _, tick := range timeline(runs, 48).Ticks() {
+			labels = append(labels, tick.Label)
+		}
+		require.Equal(t, want, strings.Join(labels, " "))
+	}
+}
+
 func TestACrowdedTimelineStillShowsItsOneFailure(t *testing.T) {
 	result := &Result{Runs: make([]Playback, mostRuns)}
 	for i := range result.Runs {
@@ -144,7 +176,7 @@ func TestACrowdedTimelineStillShowsItsOneFailure(t *testing.T) {
 	result.summarize()
 	shown := text(t, result)
 	require.Regexp(t, "✔✖✔", shown)
-	require.Regexp(t, `Failed +1 +0.1%\n.*Successful +19999 +99.9%`, shown)
+	require.Regexp(t, `Failed +1 +0.1%.*\n.*Successful +19999 +99.9%`, shown)
 	require.Less(t, strings.Count(shown, "\n"), 50)
 }
 

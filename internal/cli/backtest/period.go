@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/assay/assay/internal/text/timestamp"
 )
 
 // Period is the stretch of history to play. Nothing after To is read.
@@ -58,8 +60,10 @@ func parseTime(flag, text string, now time.Time) (time.Time, error) {
 		if err == nil && span > 0 {
 			return now.Add(-span).UTC(), nil
 		}
-	} else if moment, err := time.Parse(time.RFC3339, text); err == nil {
-		return moment.UTC(), nil
+	} else if moment, err := timestamp.Parse(text); err == nil {
+		return moment, nil
+	} else if errors.Is(err, timestamp.ErrNoZone) {
+		return moment, fmt.Errorf("%s %q: %w", flag, text, err)
 	}
 	return time.Time{}, fmt.Errorf("%s %q is not a time; write RFC 3339 such as 2026-03-17T14:00:00Z, a time before now such as -7d or -90m, or now", flag, text)
 }

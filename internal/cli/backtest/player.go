@@ -62,9 +62,7 @@ func (p *player) play(ctx context.Context, start time.Time) (Playback, error) {
 	if played.Verdict = p.conclude(&status); status.Message == messageUnfinished {
 		played.Verdict = Unfinished
 	}
-	if played.Message = status.Message; p.period.Every == 0 {
-		played.Record = p.record(status)
-	}
+	played.Message, played.Record = status.Message, p.record(status)
 	return played, nil
 }
 

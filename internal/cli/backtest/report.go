@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/assay/assay/internal/inspect/history"
 	"github.com/assay/assay/internal/inspect/report"
@@ -19,11 +20,15 @@ import (
 //go:embed *.html.tmpl
 var pageSources embed.FS
 
+//go:embed backtest.css
+var styleSheet string
+
 var pages = template.Must(template.New("").Funcs(template.FuncMap{
-	"style":    func() template.CSS { return template.CSS(report.StyleSheet) },
-	"timeline": func(r *Result) Timeline { return r.timeline(48) },
-	"percent":  func(part, whole int) int { return 100 * part / max(whole, 1) },
-	"line":     plaintext.Line, "moment": moment,
+	"style":    func() template.CSS { return template.CSS(report.StyleSheet + styleSheet) },
+	"timeline": func(runs []Playback) Timeline { return timeline(runs, 48) },
+	"minute":   func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") },
+	"span":     func(span time.Duration) string { return formatSpan(span.Round(time.Second)) },
+	"line":     plaintext.Line, "legend": legend,
 }).ParseFS(pageSources, "*.html.tmpl"))
 
 // WriteReport writes the report of a single run, or the timeline of many, in the format that the

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/cli/backtest/past"
@@ -53,7 +52,9 @@ func ParseSweep(text string) (Sweep, error) {
 type Review struct {
 	Name string `json:"name"`
 	// Sweep is the arg that was swept, if one was.
-	Sweep    string          `json:"sweep,omitempty"`
+	Sweep string `json:"sweep,omitempty"`
+	// Args are those that all releases share.
+	Args     Args            `json:"args,omitempty"`
 	LeftOut  []LeftOut       `json:"leftOut,omitempty"`
 	Warnings []string        `json:"warnings,omitempty"`
 	Releases []PlayedRelease `json:"releases"`
@@ -68,8 +69,8 @@ type Review struct {
 type PlayedRelease struct {
 	past.Release
 	// Args are the release's own args, without those that are secret.
-	Args map[string]string `json:"args,omitempty"`
-	Runs []Playback        `json:"runs"`
+	Args Args       `json:"args,omitempty"`
+	Runs []Playback `json:"runs"`
 }
 
 // Tally sorts the releases by what one value would have done to them.
@@ -79,24 +80,16 @@ type Tally struct {
 	Bad   Fates  `json:"bad"`
 	// Unknown are the releases that are not known to be good or bad.
 	Unknown Fates `json:"unknown"`
-	// NoData names the releases of which Prometheus has nothing. They are in none of the above.
+	// NoData names the releases whose verdict rested on missing data. They are in none of the above.
 	NoData []string `json:"noData,omitempty"`
 }
 
 // Fates names releases by their verdicts.
 type Fates struct {
-	// Passed are Successful or Partial, Stopped are Failed or Error, and Undecided are the rest.
+	// Passed are Successful or Partial, Stopped are Failed, and Undecided are the rest.
 	Passed    []string `json:"passed,omitempty"`
 	Stopped   []string `json:"stopped,omitempty"`
 	Undecided []string `json:"undecided,omitempty"`
-}
-
-// Count is the number of releases.
-func (f Fates) Count() int { return len(f.Passed) + len(f.Stopped) + len(f.Undecided) }
-
-func (v Verdict) passes() bool { return v == Partial || v.Phase() == v1alpha1.PhaseSuccessful }
-func (v Verdict) stops() bool {
-	return v.Phase() == v1alpha1.PhaseFailed || v.Phase() == v1alpha1.PhaseError
 }
 
 func (t *Tally) add(release past.Release, verdict Verdict) {
@@ -125,6 +118,7 @@ func PlayReleases(ctx context.Context, opts ReviewOptions) (*Review, error) {
 	if err != nil {
 		return nil, err
 	}
+	review.sortArgs(players)
 	// The newest release is the likeliest to have data. Its first replies are kept for its runs.
 	last := len(players) - 1
 	newest, newestReplies := players[last][0], newReplies(base.client, review.Sweep != "")
@@ -140,9 +134,9 @@ func PlayReleases(ctx context.Context, opts ReviewOptions) (*Review, error) {
 			replies = newReplies(base.client, review.Sweep != "")
 		}
 		for _, p := range players[i] {
-			played, err := p.playRelease(ctx, release.From, replies)
+			played, err := p.playChecked(ctx, release.From, replies)
 			if err != nil {
-				return fmt.Errorf("release %s: %w", release.Name, err)
+				return fmt.Errorf("%s %s: %w", review.noun(), release.Name, err)
 			}
 			release.Runs = append(release.Runs, played)
 		}
@@ -174,15 +168,8 @@ func (r *Review) cast(base player, opts ReviewOptions) (players [][]player, err 
 		if err != nil {
 			return nil, fmt.Errorf("release %s: %w", release.Name, err)
 		}
-		played := PlayedRelease{Release: release, Args: map[string]string{}}
-		for _, arg := range row[0].whole.Args {
-			// A Secret arg has no value here.
-			if _, own := release.Args[arg.Name]; own && arg.Value != nil && arg.Name != r.Sweep {
-				played.Args[arg.Name] = *arg.Value
-			}
-		}
 		length := min(release.To.Sub(release.From), cmp.Or(opts.Period.For, release.To.Sub(release.From)))
-		r.Releases, players, queries = append(r.Releases, played), append(players, row), queries+row[0].mostQueries(length, length)
+		r.Releases, players, queries = append(r.Releases, PlayedRelease{Release: release}), append(players, row), queries+row[0].mostQueries(length, length)
 	}
 	if queries > mostQueries {
 		return nil, fmt.Errorf("this could take %.0f queries, over the limit of %d; play fewer releases, or end each run with --for", queries, mostQueries)
@@ -228,31 +215,48 @@ func (r *Review) playersFor(base player, opts ReviewOptions, own map[string]stri
 	return row, nil
 }
 
-// playRelease plays one run, and gives it the verdict NoData if Prometheus has none of the series that it read.
-func (p player) playRelease(ctx context.Context, start time.Time, replies *replies) (Playback, error) {
-	read := &readSeries{replies: replies}
-	p.fetch = read.fetch
-	played, err := p.play(ctx, start)
-	if err != nil {
-		return Playback{}, err
-	}
-	played.Record = nil
-	if gone, err := read.gone(ctx); err != nil || !gone {
-		return played, err
-	}
-	return Playback{
-		StartedAt: played.StartedAt, CompletedAt: played.CompletedAt, Verdict: NoData,
-		Message: "Prometheus has no data for this release: it no longer keeps the period, or the args select nothing",
-	}, nil
-}
-
 func (r *Review) summarize() {
-	var runs []Playback
 	for _, release := range r.Releases {
 		for i, run := range release.Runs {
 			r.Tallies[i].add(release.Release, run.Verdict)
 		}
+	}
+	r.Warnings = append(r.Warnings, doubts(r.Runs())...)
+}
+
+// Runs are those of every release and value.
+func (r *Review) Runs() (runs []Playback) {
+	for _, release := range r.Releases {
 		runs = append(runs, release.Runs...)
 	}
-	r.Warnings = append(r.Warnings, doubts(runs)...)
+	return runs
+}
+
+// RunsWith are the runs of the value at that index of the tallies.
+func (r *Review) RunsWith(value int) (runs []Playback) {
+	for _, release := range r.Releases {
+		runs = append(runs, release.Runs[value])
+	}
+	return runs
+}
+
+// sortArgs gives each release the args that are its own, and keeps the rest as shared.
+func (r *Review) sortArgs(players [][]player) {
+	own := map[string]string{}
+	for _, release := range r.Releases {
+		maps.Copy(own, release.Release.Args)
+	}
+	r.Args = Args{}
+	for i, row := range players {
+		r.Releases[i].Args = Args{}
+		for name, value := range argsOf(row[0].whole.Args) {
+			switch _, isOwn := own[name]; {
+			case name == r.Sweep:
+			case isOwn:
+				r.Releases[i].Args[name] = value
+			default:
+				r.Args[name] = value
+			}
+		}
+	}
 }

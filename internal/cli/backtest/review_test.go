@@ -23,6 +23,8 @@ import (
 type releaseServer struct {
 	sync.Mutex
 	asked map[string]int
+	// downFor is a hash whose queries get a 503.
+	downFor string
 }
 
 func (s *releaseServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -30,6 +32,10 @@ func (s *releaseServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.Lock()
 	defer s.Unlock()
 	s.asked[query+r.FormValue("time")]++
+	if s.downFor != "" && strings.Contains(query, s.downFor) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
 	for hash, rate := range map[string]float64{"calm": 0.001, "noisy": 0.02, "mild": 0.04, "broken": 0.3} {
 		if strings.Contains(query, hash) {
 			series = fmt.Sprintf(`{"metric":{},"value":[0,"%g"]}`, rate)
@@ -83,44 +89,67 @@ func TestEachReleaseIsSetBesideWhatHappened(t *testing.T) {
 	require.Regexp(t, `gone +\S+ +good +∅ NoData\n`, text)
 	require.Regexp(t, `mild +2026-03-17T03:00:00Z +bad +✔ Successful +missed\n`, text)
 	require.Contains(t, text, "✖ broken  Metric \"errors\" assessed Failed")
-	require.Contains(t, text, "No data is left in Prometheus, so these are not counted: gone")
+	require.Contains(t, text, "∅ gone  Prometheus has no series")
+	require.Regexp(t, `1 of 2 +1 missed \(mild\) +1 of 3 +1 NoData \(gone\), 1 Unfinished \(noisy\)\n`, text)
+	require.Equal(t, Args{"limit": "0.05"}, result.Args)
+	require.Equal(t, Args{"hash": "mild"}, result.Releases[3].Args)
 }
 
 func TestASweepFetchesEachQueryOnce(t *testing.T) {
 	options, server := reviewOptions(t, Sweep{Arg: "limit", Values: []string{"0.01", "0.03", "0.05", "0.5"}})
 	_, text := review(t, options)
-	require.Regexp(t, `limit +Good stopped +Bad missed +Undecided
- +0.01 +1 of 2 \(noisy\) +0 of 2 +0 of 4
- +0.03 +0 of 2 +0 of 2 +0 of 4
- +0.05 +0 of 2 +1 of 2 \(mild\) +0 of 4
- +0.5 +0 of 2 +2 of 2 \(mild, broken\) +0 of 4
-`, text)
+	require.Contains(t, text, `
+  limit  Bad caught  Not caught               Good passed  Not passed
+  0.01   2 of 2                               1 of 3       1 stopped (noisy), 1 NoData (gone)
+  0.03   2 of 2                               2 of 3       1 NoData (gone)
+  0.05   1 of 2      1 missed (mild)          2 of 3       1 NoData (gone)
+  0.5    0 of 2      2 missed (mild, broken)  2 of 3       1 NoData (gone)
+`)
 	require.GreaterOrEqual(t, len(server.asked), 50)
 	for query, times := range server.asked {
 		require.Equal(t, 1, times, query)
 	}
 }
 
+func TestATemplateThatOutlastsItsReleasesCatchesNone(t *testing.T) {
+	options, _ := reviewOptions(t, Sweep{Arg: "limit", Values: []string{"0.5"}})
+	for i := range options.Releases {
+		options.Releases[i].To = options.Releases[i].From.Add(3 * time.Minute)
+	}
+	_, text := review(t, options)
+	require.Regexp(t, `0.5 +0 of 2 +2 Unfinished \(mild, broken\) +0 of 3 `, text)
+	require.Contains(t, text, "The template takes longer than some releases lasted")
+}
+
+func TestAnOutageOfPrometheusIsNoCatch(t *testing.T) {
+	options, server := reviewOptions(t, Sweep{})
+	server.downFor = "mild"
+	result, text := review(t, options)
+	require.Equal(t, Fates{Stopped: []string{"broken"}, Undecided: []string{"mild"}}, result.Tallies[0].Bad)
+	require.Regexp(t, `1 of 2 +1 Error \(mild\)`, text)
+}
+
 func TestASweepOfAPeriod(t *testing.T) {
 	options, _ := reviewOptions(t, Sweep{Arg: "limit", Values: []string{"0.0001", "0.01"}})
 	options.Releases, options.Period.Every = nil, 6*time.Hour
 	_, text := review(t, options)
-	require.Regexp(t, `limit +Stopped +Undecided\n +0.0001 +4 of 4 .*\n +0.01 +0 of 4`, text)
+	require.Regexp(t, `limit +Stopped +Not stopped\n +0.0001 +4 of 4\n +0.01 +0 of 4 +4 passed\n`, text)
+	require.NotContains(t, strings.ToLower(text), "release")
 }
 
 func TestTheReportsOfASweep(t *testing.T) {
 	options, _ := reviewOptions(t, Sweep{Arg: "limit", Values: []string{"0.01", "0.5"}})
 	options.Releases[2].Name = "<b>noisy\x1b[2J"
 	result, _ := review(t, options)
-	for name, want := range map[string]string{"r.html": `style="width: 50%"`, "r.md": "2 of 2 (mild, broken)", "r.xml": "backtest of mild with limit=0.5"} {
+	for name, want := range map[string]string{"r.html": `<div class="wrong" style="flex: 2">`, "r.md": "2 missed (mild, broken)", "r.xml": "backtest of mild with limit=0.5"} {
 		path := filepath.Join(t.TempDir(), name)
 		require.NoError(t, result.WriteReport(path))
 		content, err := os.ReadFile(path)
 		require.NoError(t, err)
 		require.Contains(t, string(content), want)
-		require.Contains(t, string(content), "No data is left in Prometheus")
+		require.Contains(t, string(content), "A run with NoData counts as neither")
 		require.NotContains(t, string(content), "\x1b")
-		require.Equal(t, name == "r.md", strings.Contains(string(content), "<b>"), name)
+		require.Equal(t, name == "r.md", strings.Contains(string(content), "<b>noisy"), name)
 	}
 }
 

@@ -13,17 +13,18 @@ import (
 	"github.com/assay/assay/internal/text/plaintext"
 )
 
-// WriteText prints each release's verdict beside what really happened, and then the tallies.
+// WriteText prints each release's verdict beside what really happened, and then the scores.
 func (r *Review) WriteText(w io.Writer, style view.Style) error {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s\n  %s\n", style.Bold("Backtest of "+plaintext.Line(r.Name)), style.Faint(plaintext.Line(r.Summary())))
+	writeHeading(&text, style, r.Name, r.Summary(), r.Args)
 	if !r.periodic {
 		r.writeReleases(&text, style)
 	}
-	writeTable(&text, style, r.TallyRows(), nil)
+	writeTable(&text, style, r.scoreRows(), nil)
+	writeLegend(&text, style, r.Runs())
 	for _, release := range r.Releases {
-		if run := release.Runs[0]; r.Sweep == "" && !run.Verdict.passes() && run.Verdict != NoData {
-			label := style.Phase(run.Verdict.Phase(), run.Verdict.Symbol()+" "+plaintext.Line(release.Name))
+		if run := release.Runs[0]; r.Sweep == "" && !run.Verdict.passes() {
+			label := style.Phase(run.Verdict.Colour(), run.Verdict.Symbol()+" "+plaintext.Line(release.Name))
 			fmt.Fprintf(&text, "\n%s  %s\n", label, plaintext.Line(run.Message))
 		}
 	}
@@ -103,9 +104,29 @@ func (r PlayedRelease) Mistake(run Playback) string {
 	}
 }
 
+// Periodic reports whether the releases are only the runs of a period.
+func (r *Review) Periodic() bool { return r.periodic }
+
+func (r *Review) noun() string {
+	if r.periodic {
+		return "run"
+	}
+	return "release"
+}
+
+// Labelled reports whether some release is known to be good or bad.
+func (r *Review) Labelled() bool {
+	return slices.ContainsFunc(r.Releases, func(release PlayedRelease) bool { return release.Outcome != "" })
+}
+
+// Unlabelled reports whether some release is not.
+func (r *Review) Unlabelled() bool {
+	return slices.ContainsFunc(r.Releases, func(release PlayedRelease) bool { return release.Outcome == "" })
+}
+
 // Summary says what was played.
 func (r *Review) Summary() string {
-	noun := map[bool]string{false: "release", true: "run"}[r.periodic]
+	noun := r.noun()
 	if len(r.Releases) != 1 {
 		noun += "s"
 	}
@@ -116,97 +137,13 @@ func (r *Review) Summary() string {
 	return summary
 }
 
-// TallyColumn is one way in which a value can be wrong or of no use.
-type TallyColumn struct {
-	Title string
-	// Verdict gives the column its colour.
-	Verdict Verdict
-	// Of returns the releases that the column counts, and how many it could count.
-	Of func(Tally) (names []string, of int)
-}
-
-// TallyColumns leaves out the columns for which there are no releases.
-func (r *Review) TallyColumns() []TallyColumn {
-	others := "Others stopped"
-	if !slices.ContainsFunc(r.Releases, func(release PlayedRelease) bool { return release.Outcome != "" }) {
-		others = "Stopped"
-	}
-	columns := slices.DeleteFunc([]TallyColumn{
-		{"Good stopped", "Failed", func(t Tally) ([]string, int) { return t.Good.Stopped, t.Good.Count() }},
-		{"Bad missed", "Error", func(t Tally) ([]string, int) { return t.Bad.Passed, t.Bad.Count() }},
-		{others, "Failed", func(t Tally) ([]string, int) { return t.Unknown.Stopped, t.Unknown.Count() }},
-	}, func(column TallyColumn) bool {
-		return !slices.ContainsFunc(r.Tallies, func(t Tally) bool { _, of := column.Of(t); return of > 0 })
-	})
-	return append(columns, TallyColumn{"Undecided", Unfinished, func(t Tally) ([]string, int) {
-		return slices.Concat(t.Good.Undecided, t.Bad.Undecided, t.Unknown.Undecided), t.Good.Count() + t.Bad.Count() + t.Unknown.Count()
-	}})
-}
-
-// TallyCell is how many releases one value has in one column.
-type TallyCell struct {
-	Count, Of int
-	// Names lists the first few.
-	Names string
-}
-
-// Cell counts a tally's releases in the column.
-func (c TallyColumn) Cell(t Tally) TallyCell {
-	const mostNames, mostText = 8, 40
-	names, of := c.Of(t)
-	shown := 0
-	for size := 0; shown < min(len(names), mostNames) && (shown == 0 || size+len(names[shown]) <= mostText); shown++ {
-		size += len(names[shown])
-	}
-	cell := TallyCell{Count: len(names), Of: of, Names: strings.Join(names[:shown], ", ")}
-	if shown < len(names) {
-		cell.Names += ", …"
-	}
-	return cell
-}
-
-func (c TallyCell) String() string {
-	if c.Count == 0 {
-		return fmt.Sprintf("0 of %d", c.Of)
-	}
-	return fmt.Sprintf("%d of %d (%s)", c.Count, c.Of, c.Names)
-}
-
-// TallyRows is the table of the tallies, header first.
-func (r *Review) TallyRows() [][]string {
-	rows := make([][]string, len(r.Tallies)+1)
-	if r.Sweep != "" {
-		rows[0] = []string{r.Sweep}
-		for i, tally := range r.Tallies {
-			rows[i+1] = []string{tally.Value}
-		}
-	}
-	for _, column := range r.TallyColumns() {
-		rows[0] = append(rows[0], column.Title)
-		for i, tally := range r.Tallies {
-			rows[i+1] = append(rows[i+1], column.Cell(tally).String())
-		}
-	}
-	return rows
-}
-
 // Notices are what a reader must know beside the verdicts.
 func (r *Review) Notices() []string {
-	var gone []string
-	partial, presumed := false, false
-	for _, release := range r.Releases {
-		if slices.ContainsFunc(release.Runs, func(run Playback) bool { return run.Verdict == NoData }) {
-			gone = append(gone, release.Name)
-		}
-		partial = partial || slices.ContainsFunc(release.Runs, func(run Playback) bool { return run.Verdict == Partial })
-		presumed = presumed || release.Presumed()
+	lines := notices(r.LeftOut, r.Runs(), r.Warnings)
+	if !r.periodic && slices.Contains(legend(r.Runs()), Unfinished) {
+		lines = append(lines, "The template takes longer than some releases lasted, so those are Unfinished. To judge them, shorten it or pass --for.")
 	}
-	lines := notices(r.LeftOut, partial, r.Warnings)
-	if len(gone) > 0 {
-		lines = append(lines, plaintext.Line(fmt.Sprintf("%s No data is left in Prometheus, so these are not counted: %s",
-			NoData.Symbol(), plaintext.Cut(strings.Join(gone, ", "), 400))))
-	}
-	if presumed {
+	if slices.ContainsFunc(r.Releases, PlayedRelease.Presumed) {
 		lines = append(lines, "A release that left no sign of trouble is presumed good. Name those that were not with --bad.")
 	}
 	return lines

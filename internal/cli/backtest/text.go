@@ -26,16 +26,17 @@ func (r *Result) WriteText(w io.Writer, style view.Style) error {
 
 func (r *Result) writeTimeline(text *strings.Builder, style view.Style) {
 	const margin, widest, mostStops = 26, 60, 10
-	fmt.Fprintf(text, "%s\n  %s\n\n", style.Bold("Backtest of "+plaintext.Line(r.Name)), style.Faint(r.Summary()))
+	writeHeading(text, style, r.Name, r.Summary(), r.Args)
+	text.WriteString("\n")
 	width := widest
 	if style.Width > 0 {
 		width = min(max(style.Width-margin, 12), widest)
 	}
-	timeline := r.timeline(width)
+	timeline := timeline(r.Runs, width)
 	for _, row := range timeline.Rows {
 		fmt.Fprintf(text, "  %s  ", style.Faint(moment(row[0].From)))
 		for _, cell := range row {
-			text.WriteString(style.Phase(cell.Verdict.Phase(), cell.Verdict.Symbol()))
+			text.WriteString(style.Phase(cell.Verdict.Colour(), cell.Verdict.Symbol()))
 		}
 		text.WriteString("\n")
 	}
@@ -45,13 +46,12 @@ func (r *Result) writeTimeline(text *strings.Builder, style view.Style) {
 
 	text.WriteString("\n")
 	for _, share := range r.Shares {
-		label := style.Phase(share.Verdict.Phase(), fmt.Sprintf("%s %-12s", share.Verdict.Symbol(), share.Verdict))
-		fmt.Fprintf(text, "  %s %6d %7s\n", label, share.Runs, share.Percent())
+		fmt.Fprintf(text, "  %s %6d %7s  %s\n", share.Verdict.label(style), share.Runs, share.Percent(), style.Faint(share.Verdict.Meaning()))
 	}
 
-	stops := r.Stops()
+	stops := append(r.Stops(), r.Gaps()...)
 	for _, stop := range stops[:min(len(stops), mostStops)] {
-		label := style.Phase(stop.Verdict.Phase(), stop.Verdict.Symbol()+" "+string(stop.Verdict))
+		label := style.Phase(stop.Verdict.Colour(), stop.Verdict.Symbol()+" "+string(stop.Verdict))
 		fmt.Fprintf(text, "\n%s  %s\n  %s\n", label, stop.When(), plaintext.Line(stop.Message))
 	}
 	if more := len(stops) - mostStops; more > 0 {

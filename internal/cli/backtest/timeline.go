@@ -6,23 +6,7 @@ import (
 	"time"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/inspect/view"
-	"github.com/assay/assay/internal/text/plaintext"
 )
-
-// Symbol tells the verdicts apart where there is no colour.
-func (v Verdict) Symbol() string {
-	switch v {
-	case Partial:
-		return "~"
-	case Unfinished:
-		return "…"
-	case NoData:
-		return "∅"
-	default:
-		return view.Symbol(v.Phase())
-	}
-}
 
 // Percent writes the share, and never rounds a few runs to none or to all.
 func (s Share) Percent() string {
@@ -63,11 +47,11 @@ type Timeline struct {
 }
 
 // timeline makes a row of each day or hour where that fits the width.
-func (r *Result) timeline(width int) Timeline {
+func timeline(all []Playback, width int) Timeline {
 	const mostRows, leastWidth = 32, 12
-	t := Timeline{PerCell: (len(r.Runs)-1)/(width*mostRows) + 1}
+	t := Timeline{PerCell: (len(all)-1)/(width*mostRows) + 1}
 	var cells []Stretch
-	for runs := range slices.Chunk(r.Runs, t.PerCell) {
+	for runs := range slices.Chunk(all, t.PerCell) {
 		cells = append(cells, stretchOf(runs))
 	}
 	if len(cells) > width {
@@ -83,18 +67,73 @@ func (r *Result) timeline(width int) Timeline {
 	return t
 }
 
-// Stops returns the stretches of runs with one verdict that would have stopped a release.
-func (r *Result) Stops() (stops []Stretch) {
+// Tick labels some columns of a timeline with the time at which the first of them starts.
+type Tick struct {
+	Label   string
+	Columns int
+}
+
+// Ticks is the timeline's axis. It has times of day where those hold for every row, and else the time since the row's start.
+func (t Timeline) Ticks() (ticks []Tick) {
+	const day = 24 * time.Hour
+	row := t.Rows[0]
+	if len(row) == 1 {
+		return []Tick{{Label: row[0].From.Format("15:04"), Columns: 1}}
+	}
+	step := row[1].From.Sub(row[0].From)
+	length, each := step*time.Duration(len(row)), columnsPerTick(step, len(row))
+	for column := 0; column < len(row); column += each {
+		at := row[column].From
+		tick := Tick{Columns: min(each, len(row)-column)}
+		switch oneRow := len(t.Rows) == 1; {
+		case !oneRow && length != day:
+			tick.Label = "+" + formatSpan(at.Sub(row[0].From))
+		case length > day:
+			tick.Label = at.Format("Mon 15:04")
+		case step*time.Duration(each)%time.Minute != 0:
+			tick.Label = at.Format(time.TimeOnly)
+		default:
+			tick.Label = at.Format("15:04")
+		}
+		if tick.Columns < each && column > 0 {
+			tick.Label = "" // it would not fit
+		}
+		ticks = append(ticks, tick)
+	}
+	return ticks
+}
+
+// columnsPerTick leaves room for a label, and prefers a round time between two.
+func columnsPerTick(step time.Duration, columns int) int {
+	const leastColumns, mostTicks = 3, 8
+	least := max(leastColumns, (columns+mostTicks-1)/mostTicks)
+	for _, minutes := range []time.Duration{1, 2, 5, 10, 15, 30, 60, 2 * 60, 3 * 60, 4 * 60, 6 * 60, 12 * 60, 24 * 60, 7 * 24 * 60} {
+		if span := minutes * time.Minute; span%step == 0 && int(span/step) >= least && int(span/step) <= 2*least {
+			return int(span / step)
+		}
+	}
+	return least
+}
+
+// Stops returns the stretches of runs that Failed.
+func (r *Result) Stops() []Stretch { return r.stretches(Verdict(v1alpha1.PhaseFailed)) }
+
+// Gaps returns the stretches of runs that ended without a verdict on the data.
+func (r *Result) Gaps() []Stretch {
+	return r.stretches(Verdict(v1alpha1.PhaseError), Verdict(v1alpha1.PhaseInconclusive), NoData)
+}
+
+func (r *Result) stretches(wanted ...Verdict) (found []Stretch) {
 	for start, end := 0, 0; start < len(r.Runs); start = end {
 		verdict := r.Runs[start].Verdict
 		for end < len(r.Runs) && r.Runs[end].Verdict == verdict {
 			end++
 		}
-		if verdict == Verdict(verdict.Phase()) && verdict.Phase() != v1alpha1.PhaseSuccessful {
-			stops = append(stops, stretchOf(r.Runs[start:end]))
+		if slices.Contains(wanted, verdict) {
+			found = append(found, stretchOf(r.Runs[start:end]))
 		}
 	}
-	return stops
+	return found
 }
 
 // Summary says what was played.
@@ -107,22 +146,4 @@ func (r *Result) Summary() string {
 }
 
 // Notices are what a reader must know beside the verdicts.
-func (r *Result) Notices() []string {
-	return notices(r.LeftOut, slices.ContainsFunc(r.Shares, func(s Share) bool { return s.Verdict == Partial }), r.Warnings)
-}
-
-func notices(leftOut []LeftOut, anyPartial bool, warnings []string) (lines []string) {
-	if len(leftOut) > 0 {
-		lines = append(lines, "Left out, since only prometheus, assay/compare and assay/traffic metrics look back: "+list(leftOut))
-	}
-	if anyPartial {
-		lines = append(lines, "Partial means that the other metrics passed. It is not a pass of the whole analysis.")
-	}
-	for _, warning := range warnings {
-		lines = append(lines, "Warning: "+warning)
-	}
-	for i, line := range lines {
-		lines[i] = plaintext.Line(line)
-	}
-	return lines
-}
+func (r *Result) Notices() []string { return notices(r.LeftOut, r.Runs, r.Warnings) }

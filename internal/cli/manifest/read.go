@@ -104,28 +104,66 @@ func (r reader) readStream(name string, stream io.Reader) {
 	}
 	r.seen[identity] = true
 	r.set.Files = append(r.set.Files, name)
-	saved, err := io.ReadAll(io.LimitReader(stream, MaxFile+1))
-	text := saved
-	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
-	}
-	switch {
-	case err != nil:
+	text, err := readText(stream)
+	if tooLarge, ok := errors.AsType[limitError](err); ok {
+		r.set.refuse(name, 0, "%v", tooLarge)
+	} else if err != nil {
 		r.set.cannotRead(name, err)
-	case len(saved) > MaxFile:
-		r.set.refuse(name, 0, "the file is over the limit of %d MiB; split it", MaxFile>>20)
-	case countEntries(text) > maxEntries:
-		r.set.refuse(name, 0, "the file is over the limit of %d list items and map entries; split it", maxEntries)
-	default:
+	} else {
 		r.set.parse(name, text)
 	}
 }
 
-func (s *Set) parse(file string, text []byte) {
-	next := yamlDocuments(text)
-	if isJSON(text) {
-		next = jsonDocuments(text)
+// limitError is the limit that a file is over.
+type limitError string
+
+func (e limitError) Error() string {
+	return "the file is over the limit of " + string(e) + "; split it"
+}
+
+// readText returns a file's text in UTF-8.
+func readText(stream io.Reader) ([]byte, error) {
+	saved, err := io.ReadAll(io.LimitReader(stream, MaxFile+1))
+	if err != nil {
+		return nil, err
 	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
+	switch {
+	case len(saved) > MaxFile:
+		return nil, limitError(fmt.Sprintf("%d MiB", MaxFile>>20))
+	case countEntries(text) > maxEntries:
+		return nil, limitError(fmt.Sprintf("%d list items and map entries", maxEntries))
+	}
+	return text, err
+}
+
+// Documents reads a YAML or JSON file that holds no Kubernetes objects, in the same encodings and within the same size.
+func Documents(stream io.Reader) (all []*yaml.Node, err error) {
+	text, err := readText(stream)
+	if err != nil {
+		return nil, err
+	}
+	for next := documents(text); ; {
+		document, err := next()
+		if errors.Is(err, io.EOF) {
+			return all, nil
+		} else if err != nil {
+			problem := syntaxProblem("", text, err)
+			return nil, fmt.Errorf("line %d: %s", problem.Line, problem.Cause)
+		}
+		all = append(all, document)
+	}
+}
+
+func documents(text []byte) func() (*yaml.Node, error) {
+	if isJSON(text) {
+		return jsonDocuments(text)
+	}
+	return yamlDocuments(text)
+}
+
+func (s *Set) parse(file string, text []byte) {
+	next := documents(text)
 	builder := treeBuilder{file: file, anchors: map[*yaml.Node]*node{}}
 	for {
 		document, err := next()

@@ -3,18 +3,10 @@
 package past
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
-
-	"go.yaml.in/yaml/v3"
-
-	"github.com/assay/assay/internal/text/spelling"
 )
 
 // Release is one past release.
@@ -60,59 +52,4 @@ func Mark(releases []Release, outcome Outcome, names []string) error {
 		releases[i].Outcome = outcome
 	}
 	return nil
-}
-
-// Parse reads a YAML or JSON list of releases, and returns them oldest first.
-func Parse(text []byte, now time.Time) ([]Release, error) {
-	// Decoding into strings keeps the spelling of a hash that looks like a number, such as 5e4567.
-	type release struct {
-		Name, From, To string
-		Outcome        Outcome
-		Args           map[string]string
-	}
-	var entries []release
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&entries); err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("it must be a list of releases, each with from, to, and optionally name, outcome and args: %w", err)
-	}
-	var more []release
-	if err := decoder.Decode(&more); len(more) > 0 || (err != nil && !errors.Is(err, io.EOF)) {
-		return nil, errors.New("it must hold one list; remove the ---")
-	}
-	if len(entries) == 0 {
-		return nil, errors.New("it lists no release")
-	}
-	releases := make([]Release, len(entries))
-	for i, entry := range entries {
-		name := cmp.Or(entry.Name, fmt.Sprint(i+1))
-		from, fromErr := parseTime("from", entry.From)
-		to, toErr := parseTime("to", entry.To)
-		err := cmp.Or(fromErr, toErr)
-		switch {
-		case err != nil:
-		case !from.Before(to):
-			err = errors.New("from must be before to")
-		case to.After(now):
-			err = errors.New("to is in the future, of which there is no history")
-		case !slices.Contains([]Outcome{"", Good, Bad}, entry.Outcome):
-			err = fmt.Errorf("outcome must be good or bad, not %q%s", entry.Outcome, spelling.Suggest(string(entry.Outcome), []string{"good", "bad"}))
-		case slices.ContainsFunc(releases, func(r Release) bool { return r.Name == name }):
-			err = errors.New("an earlier release has the same name")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("release %s: %w", name, err)
-		}
-		releases[i] = Release{Name: name, From: from, To: to, Outcome: entry.Outcome, Args: entry.Args}
-	}
-	slices.SortStableFunc(releases, func(a, b Release) int { return a.From.Compare(b.From) })
-	return releases, nil
-}
-
-func parseTime(field, text string) (time.Time, error) {
-	moment, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return moment, fmt.Errorf("%s must be a time such as 2026-03-17T14:00:00Z, not %q", field, text)
-	}
-	return moment.UTC(), nil
 }
