@@ -12,6 +12,7 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
+	"github.com/assay/assay/internal/kube/workloads"
 	"github.com/assay/assay/internal/measure"
 	"github.com/assay/assay/internal/temporal/contract"
 )
@@ -35,13 +36,11 @@ func (a *Activities) take(ctx context.Context, request contract.MeasurementReque
 
 // work returns what fetches and judges the request's kind of metric.
 func (x *access) work() measure.Work {
-	switch kind := x.request.Task.Metric.Kind; {
-	case kind == plan.KindJob:
+	switch x.request.Task.Metric.Kind {
+	case plan.KindJob:
 		return x.job
-	case kind == plan.KindWorkflow:
+	case plan.KindWorkflow:
 		return x.child
-	case kind.Verifies():
-		return x.verify
 	default:
 		return x.measurer.CallProvider
 	}
@@ -53,10 +52,18 @@ func (x *access) input(refusal error) measure.Input {
 		ObjectMeta: metav1.ObjectMeta{Namespace: request.Run.Namespace, Name: request.Run.Name, UID: types.UID(request.Run.UID)},
 		Spec:       v1alpha1.AnalysisRunSpec{Metrics: []v1alpha1.Metric{request.Task.Metric.Spec}, Args: request.Args},
 	}
+	// Pods and their logs are as private as Secrets, so only the run's own namespace is read.
+	pods := workloads.Reader{Cluster: x.cluster, Namespace: request.Run.Namespace, Rollout: request.Run.Rollout}
 	if x.live != nil {
-		run = *x.live
+		run, pods.CanaryHash, pods.Experiment = *x.live, x.live.Labels[v1alpha1.LabelPodTemplateHash], workloads.ExperimentOf(x.live)
+		metric := *request.Task.Metric
+		metric.Settings.HideLogLines = metric.Settings.HideLogLines || x.liveMetric.Settings.HideLogLines
+		request.Task.Metric = &metric
 	}
-	return measure.Input{Task: request.Task, Run: run, SecretArgs: request.Secrets, Secrets: x.secret, Refusal: refusal}
+	return measure.Input{
+		Task: request.Task, Run: run, SecretArgs: request.Secrets, Secrets: x.secret, Refusal: refusal,
+		Sources: measure.Sources{Workloads: measure.Cluster{Reader: pods, Missing: x.noCluster, Blame: x.blame}},
+	}
 }
 
 // measure is the normal activity that starts, resumes or stops a measurement, as its task says.

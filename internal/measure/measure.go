@@ -1,5 +1,5 @@
 // Package measure does one task of a run: it fills in Secrets, calls the provider, has the result
-// judged, and scrubs and bounds the outcome. It knows nothing of Temporal or Kubernetes, so
+// judged, and scrubs and bounds the outcome. It knows nothing of Temporal, so
 // activities and backtest share it.
 package measure
 
@@ -51,6 +51,8 @@ type Input struct {
 	Run        v1alpha1.AnalysisRun
 	SecretArgs []plan.SecretArg
 	Secrets    providers.SecretReader
+	// Sources are what a verifying metric reads.
+	Sources Sources
 	// Refusal is why the caller denied the task access. It takes the place of the work's error.
 	Refusal error
 	// Now is the time of the measurement, for a virtual clock. Zero is the real one.
@@ -76,6 +78,7 @@ type Attempt struct {
 	measurer       *Measurer
 	call           providers.Call
 	fetch          Fetch
+	sources        Sources
 	result         string
 	carry          json.RawMessage
 	resultMetadata map[string]string

@@ -15,6 +15,9 @@ import (
 // CallProvider is the Work of any metric that a provider serves.
 func (t *Measurer) CallProvider(ctx context.Context, a *Attempt) (measurement v1alpha1.Measurement, err error) {
 	kind := a.Task.Metric.Kind
+	if kind.Verifies() {
+		return a.verify(ctx)
+	}
 	if kind == plan.KindCompare {
 		measurement, a.carry, err = a.takeComparison(ctx)
 		return measurement, err

@@ -43,7 +43,7 @@ func ReadSecretArgs(ctx context.Context, read providers.SecretReader, namespace 
 // begin fills in the request's Secrets. Even with an error the attempt has its scrubber.
 func (t *Measurer) begin(ctx context.Context, request Input, now time.Time) (*Attempt, error) {
 	metric, analysisRun := *request.Task.Metric, request.Run
-	attempt := &Attempt{Task: request.Task, Scrubber: &judge.Scrubber{}, measurer: t}
+	attempt := &Attempt{Task: request.Task, Scrubber: &judge.Scrubber{}, measurer: t, sources: request.Sources}
 	attempt.Task.Metric = &metric
 	if attempt.fetch = request.Fetch; attempt.fetch == nil {
 		attempt.fetch = t.providers.Fetch

@@ -59,20 +59,26 @@ type watch struct {
 	namedPods bool
 }
 
-// Verify takes one look at a release: it finds the pods, lets each watcher read and judge, and records the one verdict.
-func (a *Attempt) Verify(ctx context.Context, sources Sources) (v1alpha1.Measurement, error) {
-	v := &verification{Attempt: a, Sources: sources}
-	measurement, err := v.measure(ctx)
+// verify takes one look at a release: it finds the pods, lets each watcher read and judge, and records the one verdict.
+func (a *Attempt) verify(ctx context.Context) (v1alpha1.Measurement, error) {
+	metric := a.Task.Metric
+	measurement, err := (&verification{Attempt: a, Sources: a.sources}).measure(ctx)
+	if fatal, is := errors.AsType[Fatal](err); is {
+		return v1alpha1.Measurement{}, Fatal(fmt.Sprintf("Metric %q (%s) %s", metric.Name(), metric.Kind, fatal))
+	}
 	if err != nil {
-		return v1alpha1.Measurement{}, fmt.Errorf("%s: %w", a.Task.Metric.Kind, err)
+		return v1alpha1.Measurement{}, fmt.Errorf("%s: %w", metric.Kind, err)
 	}
 	return measurement, nil
 }
 
 func (v *verification) measure(ctx context.Context) (v1alpha1.Measurement, error) {
 	metric := v.Task.Metric
-	if err := v.recall(); err != nil {
-		return v1alpha1.Measurement{}, err
+	v.state.Memories = map[verifyspec.Signal]json.RawMessage{}
+	if len(v.Task.Carry) > 0 {
+		if err := json.Unmarshal(v.Task.Carry, &v.state); err != nil {
+			return v1alpha1.Measurement{}, fmt.Errorf("reading the state of the last measurement: %w", err)
+		}
 	}
 	parse := map[plan.Kind]func([]byte) (watch, error){plan.KindPods: v.watchPods, plan.KindLogs: v.watchLogs, plan.KindTraffic: v.watchTraffic}
 	asked, err := parse[metric.Kind](metric.Spec.Provider.Plugin[string(metric.Kind)])
@@ -97,19 +103,6 @@ func (v *verification) measure(ctx context.Context) (v1alpha1.Measurement, error
 		}
 	}
 	return v.record(reports, asked)
-}
-
-func (v *verification) recall() error {
-	if len(v.Task.Carry) > 0 {
-		if err := json.Unmarshal(v.Task.Carry, &v.state); err != nil {
-			return fmt.Errorf("reading the state of the last measurement: %w", err)
-		}
-	}
-	if v.state.Memories == nil {
-		// A run that goes on without its state may have counted passes. The watch must not end sooner for that.
-		v.state.Memories, v.state.Progress.Passed = map[verifyspec.Signal]json.RawMessage{}, max(v.Task.Number-1, 0)
-	}
-	return nil
 }
 
 // consult lets a watcher look, unless all its signals are off, and keeps its memory.
@@ -156,10 +149,15 @@ func endsLook(err error) bool {
 
 func (v *verification) terms() verify.Terms {
 	metric := v.Task.Metric
-	return verify.Terms{
-		Passes: int(metric.Passes()), Interval: metric.Interval, Patience: max(longestWait, metric.Settings.Deadline),
+	terms := verify.Terms{
+		Passes: int(metric.Passes()), Passed: int(v.Task.Successes), Interval: metric.Interval, Patience: max(longestWait, metric.Settings.Deadline),
 		LastLook: metric.MostLooks > 0 && v.Task.Number >= int(metric.MostLooks),
 	}
+	if metric.Compares() {
+		// Before Rules4, traffic ends at its first pass, so that one must be the last.
+		terms.Passes, terms.Passed = plan.VerifyCount, plan.VerifyCount-1
+	}
+	return terms
 }
 
 func (v *verification) record(reports []verify.Report, asked watch) (m v1alpha1.Measurement, err error) {
@@ -180,7 +178,7 @@ func (v *verification) record(reports []verify.Report, asked watch) (m v1alpha1.
 	case verify.Pass:
 		m.Phase = v1alpha1.PhaseSuccessful
 	case verify.Skip:
-		m.Phase, m.Metadata["assay/skipped"] = v1alpha1.PhaseSuccessful, "true"
+		m.Phase, m.Metadata[plan.KeySkipped] = v1alpha1.PhaseSuccessful, "true"
 	case verify.Ask:
 		m.Phase = v1alpha1.PhaseInconclusive
 	case verify.Fail:

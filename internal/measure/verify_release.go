@@ -47,7 +47,7 @@ func (v *verification) findPods(ctx context.Context, selectors verifyspec.Select
 	}
 	for i := range look.Stable {
 		if name := look.Stable[i].Name; v.canaryPod(name) != nil {
-			return Fatal(fmt.Sprintf("%s: canary and stable both select pod %s, so the canary would be compared with itself", v.Task.Metric.Kind, name))
+			return Fatal(fmt.Sprintf("selects pod %s as both canary and stable, so the canary would be compared with itself", name))
 		}
 	}
 	switch {

@@ -81,9 +81,8 @@ func verify(t *testing.T, text string, opts plan.Options, cluster func(since tim
 	r := run.Resume(planned, v1alpha1.AnalysisRunStatus{}, now)
 	for schedule := r.Step(now); !r.Done(); schedule = r.Step(now) {
 		for _, task := range schedule.Tasks {
-			outcome, err := measure.New(nil, 0).Do(t.Context(), measure.Input{Task: task, Now: now}, func(ctx context.Context, a *measure.Attempt) (v1alpha1.Measurement, error) {
-				return a.Verify(ctx, measure.Sources{Workloads: cluster(now.Sub(releasedAt))})
-			})
+			measurer, sources := measure.New(nil, 0), measure.Sources{Workloads: cluster(now.Sub(releasedAt))}
+			outcome, err := measurer.Do(t.Context(), measure.Input{Task: task, Now: now, Sources: sources}, measurer.CallProvider)
 			if err != nil {
 				return r.Status(), now.Sub(releasedAt), err
 			}

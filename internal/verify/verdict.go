@@ -28,8 +28,9 @@ const (
 
 // Terms is what a metric demands, and how long it may wait for that.
 type Terms struct {
-	// Passes is how many looks must pass, and Interval the usual time between two.
-	Passes   int
+	// Passes is how many looks must pass, and Passed how many have.
+	Passes, Passed int
+	// Interval is the usual time between two looks.
 	Interval time.Duration
 	// Patience is how long looks may wait without a break.
 	Patience time.Duration
@@ -48,9 +49,8 @@ func (t Terms) Watch() time.Duration { return time.Duration(t.Passes) * t.Interv
 
 // Progress is how far a metric's watch has come. It is carried from one look to the next.
 type Progress struct {
-	// Passed counts the looks that passed, and Since is when the first one that could be judged was taken.
-	Passed int       `json:"passed,omitempty"`
-	Since  time.Time `json:"since,omitzero"`
+	// Since is when the first look that could be judged was taken.
+	Since time.Time `json:"since,omitzero"`
 	// WaitingSince is when the present run of waiting looks began, and SuspectSince that of suspect ones.
 	WaitingSince time.Time `json:"waitingSince,omitzero"`
 	SuspectSince time.Time `json:"suspectSince,omitzero"`
@@ -72,9 +72,6 @@ func (p *Progress) Decide(reports []Report, terms Terms, now time.Time) (Verdict
 		p.WaitingSince = time.Time{}
 	} else if p.WaitingSince = cmp.Or(p.WaitingSince, now); now.Sub(p.WaitingSince) >= terms.Patience {
 		return Ask, fmt.Sprintf("%s; assay waited %s, and assay.deadline can allow longer", message, terms.Patience)
-	}
-	if verdict == Pass || verdict == Skip {
-		p.Passed++
 	}
 	if terms.LastLook && verdict == Wait {
 		return Ask, message + "; that was the last measurement, and a higher count can allow more"
@@ -106,7 +103,7 @@ func (p *Progress) weigh(reports []Report, terms Terms, now time.Time) (Verdict,
 	case Early, Clear, Skipped:
 	}
 	// The passes before the last only count the time. The last one vouches, so it waits for exposure.
-	if p.Passed+1 >= terms.Passes {
+	if terms.Passed+1 >= terms.Passes {
 		// Looks can come sooner than their interval. Half of one allows for clocks that differ.
 		left := terms.Watch() - terms.Interval*3/2 - now.Sub(p.Since)
 		switch {

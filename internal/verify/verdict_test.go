@@ -35,6 +35,7 @@ func play(looks string, terms verify.Terms, gap time.Duration) (decided, lastMes
 		}
 		verdict, message := progress.Decide(reports, terms, time.Unix(0, 0).Add(time.Duration(i)*gap))
 		decided, lastMessage = decided+verdicts[verdict], message
+		terms.Passed = strings.Count(decided, "P") + strings.Count(decided, "K")
 	}
 	return decided, lastMessage
 }

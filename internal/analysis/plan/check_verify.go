@@ -13,7 +13,7 @@ import (
 // The schedule of a verifying metric that sets neither interval nor count.
 const (
 	verifyInterval = 30 * time.Second
-	verifyCount    = 10
+	VerifyCount    = 10
 	trafficCount   = 40
 )
 
@@ -42,7 +42,7 @@ func (c *metricChecker) checkVerify(field string, body json.RawMessage) {
 		c.refuse(c.at(field), "%s: %v", m.Kind, err)
 	}
 	if m.Spec.Interval == "" && m.Spec.Count == nil {
-		if m.Interval, m.Count = verifyInterval, verifyCount; m.Kind == KindTraffic {
+		if m.Interval, m.Count = verifyInterval, VerifyCount; m.Kind == KindTraffic {
 			m.Count = trafficCount
 		}
 	}
@@ -77,11 +77,11 @@ func (c *metricChecker) splitTrafficCount(passes json.Number) {
 	m := c.metric
 	given, _ := passes.Int64() // none gives 0
 	if m.Count == 0 {
-		m.Settings.MinSuccesses = max(m.Settings.MinSuccesses, int32(cmp.Or(given, verifyCount)))
+		m.Settings.MinSuccesses = max(m.Settings.MinSuccesses, int32(cmp.Or(given, VerifyCount)))
 		return
 	}
 	most := m.Count
-	m.Count = max(int32(cmp.Or(given, int64(min(most, verifyCount)))), min(m.Settings.MinSuccesses, most))
+	m.Count = max(int32(cmp.Or(given, int64(min(most, VerifyCount)))), min(m.Settings.MinSuccesses, most))
 	if !m.Settings.KeepWatching || !c.opts.Background || m.Settings.Deadline == 0 {
 		m.MostLooks = max(most, m.Count)
 	}

@@ -45,7 +45,7 @@ func (p *player) play(ctx context.Context, start time.Time) (Playback, error) {
 	for decision := run.Step(now); !run.Done(); decision = run.Step(now) {
 		run.News() // drop its events, which a backtest does not report
 		for _, task := range decision.Tasks {
-			outcome, err := p.attempt(ctx, task, now, p.take)
+			outcome, err := p.attempt(ctx, task, now, p.measurer.CallProvider)
 			if err != nil {
 				return Playback{}, err
 			}
@@ -88,9 +88,12 @@ func (p *player) advance(machine *run.Run, start, now, wake time.Time) time.Time
 }
 
 // attempt does a task at a virtual time. A rate limit is today's, so it is waited out in real time.
-func (p *player) attempt(ctx context.Context, task run.Task, now time.Time, do func(context.Context, measure.Input) (run.Outcome, error)) (run.Outcome, error) {
+func (p *player) attempt(ctx context.Context, task run.Task, now time.Time, work measure.Work) (run.Outcome, error) {
 	for {
-		outcome, err := do(ctx, measure.Input{Task: task, Run: p.run, SecretArgs: p.plan.Secrets, Secrets: p.secrets, Now: now, Fetch: p.fetch})
+		outcome, err := p.measurer.Do(ctx, measure.Input{
+			Task: task, Run: p.run, SecretArgs: p.plan.Secrets, Secrets: p.secrets, Now: now, Fetch: p.fetch,
+			Sources: measure.Sources{Workloads: pastPods{release: p.release}},
+		}, work)
 		if err == nil && outcome.Fatal != "" {
 			err = errors.New(outcome.Fatal)
 		}
@@ -109,15 +112,12 @@ func (p *player) attempt(ctx context.Context, task run.Task, now time.Time, do f
 // probe sends each metric's query once. A server that is out of reach, or a query that it refuses,
 // says nothing about the past, and would only make every run an Error.
 func (p *player) probe(ctx context.Context) error {
-	fetch := func(ctx context.Context, request measure.Input) (run.Outcome, error) {
-		return p.measurer.Do(ctx, request, p.fetchOnly)
-	}
 	for i := range p.plan.Metrics {
 		metric := &p.plan.Metrics[i]
 		if metric.DryRun {
 			continue
 		}
-		outcome, err := p.attempt(ctx, run.Task{Metric: metric, RunStartedAt: p.period.From}, p.period.From, fetch)
+		outcome, err := p.attempt(ctx, run.Task{Metric: metric, RunStartedAt: p.period.From}, p.period.From, p.fetchOnly)
 		if err != nil {
 			return err
 		}
@@ -130,7 +130,7 @@ func (p *player) probe(ctx context.Context) error {
 
 func (p *player) fetchOnly(ctx context.Context, attempt *measure.Attempt) (v1alpha1.Measurement, error) {
 	if attempt.Task.Metric.Kind == plan.KindTraffic {
-		return p.measureTraffic(ctx, attempt)
+		return p.measurer.CallProvider(ctx, attempt)
 	}
 	metric := attempt.Task.Metric.Spec
 	if body, compares := metric.Provider.Plugin[v1alpha1.PluginCompare]; compares {

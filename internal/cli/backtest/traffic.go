@@ -6,9 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/cli/backtest/past"
 	"github.com/assay/assay/internal/measure"
 	"github.com/assay/assay/internal/verify/workload"
@@ -35,15 +32,3 @@ func (p pastPods) Release(context.Context) (workload.Release, error) {
 }
 
 func (pastPods) Pods(context.Context, string) ([]corev1.Pod, error) { return nil, errPodsGone }
-
-// take does a task of any metric that can look back.
-func (p *player) take(ctx context.Context, input measure.Input) (run.Outcome, error) {
-	if input.Task.Metric.Kind != plan.KindTraffic {
-		return p.measurer.Do(ctx, input, p.measurer.CallProvider)
-	}
-	return p.measurer.Do(ctx, input, p.measureTraffic)
-}
-
-func (p *player) measureTraffic(ctx context.Context, attempt *measure.Attempt) (v1alpha1.Measurement, error) {
-	return attempt.Verify(ctx, measure.Sources{Workloads: pastPods{release: p.release}})
-}

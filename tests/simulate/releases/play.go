@@ -119,7 +119,7 @@ func (r Release) Play() (Result, error) {
 		if analysis.News(); len(schedule.Tasks) > 0 {
 			continue
 		}
-		if r.Background && r.PauseEnds.Before(schedule.Wake) && !run.WaitsForEvidence(analysis.Status().Message) {
+		if r.Background && r.PauseEnds.Before(schedule.Wake) && analysis.Vouch().Lacking == "" {
 			if r.Promote == nil {
 				return result(Promoted, later(now, r.PauseEnds))
 			}
@@ -140,8 +140,6 @@ func (r Release) Play() (Result, error) {
 }
 
 func (r Release) measure(task run.Task, now time.Time) (run.Outcome, error) {
-	input := measure.Input{Task: task, Now: now, Run: v1alpha1.AnalysisRun{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: Workload}}}
-	return measurer().Do(context.Background(), input, func(ctx context.Context, attempt *measure.Attempt) (v1alpha1.Measurement, error) {
-		return attempt.Verify(ctx, r.Sources)
-	})
+	input := measure.Input{Task: task, Now: now, Sources: r.Sources, Run: v1alpha1.AnalysisRun{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: Workload}}}
+	return measurer().Do(context.Background(), input, measurer().CallProvider)
 }
