@@ -129,6 +129,8 @@ func TestSweeps(t *testing.T) {
 		for _, width := range []int64{400, 1100} {
 			ui.Do(browser, chromedp.EmulateViewport(width, 1100))
 			assert.LessOrEqual(t, ui.Eval[int64](browser, `document.documentElement.scrollWidth`), width, name)
+			assert.LessOrEqual(t, ui.Eval[float64](browser, `Math.max(0, ...[...document.querySelectorAll(".cell, td")].map(e => e.getBoundingClientRect().right))`),
+				float64(width), "%s hides a verdict", name)
 			require.NoError(t, os.WriteFile(fmt.Sprintf("%s-%d.png", page, width), ui.Do(browser, chromedp.CaptureScreenshot()), 0o600))
 		}
 		assert.Contains(t, texts("header code"), "service="+hostile, name)
@@ -144,13 +146,13 @@ func TestSweeps(t *testing.T) {
 	assert.Equal(t, []string{
 		"0.01 2 of 2 1 of 3 1 stopped (noisy) 1 NoData (forgotten)",
 		"0.03 2 of 2 2 of 3 1 NoData (forgotten)",
-		"0.99 0 of 2 1 NoData (rolledback) 1 missed (mild) 2 of 3 1 NoData (forgotten)",
+		"0.99 0 of 2 1 missed (mild) 1 NoData (rolledback) 2 of 3 1 NoData (forgotten)",
 	}, texts(".scores tbody tr"))
 
 	// The period begins a day before the history does.
 	period := []string{"--from", start.Add(-24 * time.Hour).Format(time.RFC3339), "--to", start.Add(47 * time.Hour).Format(time.RFC3339), "--every", "1h"}
 	assert.NotContains(t, strings.ToLower(open("period-sweep", append(period, "--sweep", "limit=0.0005,0.01")...)), "release")
-	assert.Equal(t, []string{"0.0005 47 of 71 24 NoData", "0.01 0 of 71 24 NoData 47 passed"}, texts(".scores tbody tr"))
+	assert.Equal(t, []string{"0.0005 47 of 71 24 NoData", "0.01 0 of 71 47 passed 24 NoData"}, texts(".scores tbody tr"))
 
 	assert.NotContains(t, open("period", period...), "would have stopped")
 	assert.Equal(t, []string{"00:00", "03:00", "06:00", "09:00", "12:00", "15:00", "18:00", "21:00"}, texts(".tick"))

@@ -67,7 +67,7 @@ func (l *queryLog) fetch(ctx context.Context, kind plan.Kind, call providers.Cal
 // missingData says how the verdict rests on missing data, or returns "".
 func (l *queryLog) missingData(ctx context.Context, played Playback) (string, error) {
 	if none, err := l.foundNoSeries(ctx); none || err != nil {
-		return "Prometheus has no series for this run: it no longer keeps the period, or the args select nothing", err
+		return "Prometheus has no series for this run: it no longer keeps the period, the args select nothing, or the run ended before the first sample", err
 	}
 	deciding := decidingMetrics(played.Record)
 	for _, metric := range deciding {

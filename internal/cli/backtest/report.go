@@ -28,7 +28,7 @@ var pages = template.Must(template.New("").Funcs(template.FuncMap{
 	"timeline": func(runs []Playback) Timeline { return timeline(runs, 48) },
 	"minute":   func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") },
 	"span":     func(span time.Duration) string { return formatSpan(span.Round(time.Second)) },
-	"line":     plaintext.Line, "legend": legend,
+	"line":     plaintext.Line, "words": strings.Fields, "legend": legend,
 }).ParseFS(pageSources, "*.html.tmpl"))
 
 // WriteReport writes the report of a single run, or the timeline of many, in the format that the

@@ -43,7 +43,7 @@ func (r *Review) Groups() []Group {
 // Score is what one value of the sweep did to a group.
 type Score struct {
 	Counted Part
-	// Rest are the other releases, worst verdict first.
+	// Rest are the other releases, first those with a verdict on the data.
 	Rest []Part
 	Of   int
 }
@@ -78,6 +78,8 @@ func (r *Review) Score(group Group, value int) (score Score) {
 		case part.Count == 0:
 		case group.counted(verdict):
 			score.Counted = part
+		case verdict.stops() || verdict.passes():
+			score.Rest = slices.Insert(score.Rest, 0, part)
 		default:
 			score.Rest = append(score.Rest, part)
 		}
