@@ -1,74 +1,107 @@
 package providers
 
 import (
+	"bytes"
 	"context"
 	"io"
-	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/measure/stall"
 )
 
-// paddedSeries is a Datadog reply of the value 7. That provider's timeout can be under a second.
+// paddedSeries is a Datadog reply of the value 7.
 func paddedSeries(size int) string {
 	const start, end = `{"series":[{"pointlist":`, `[[1,7]]}]}`
 	return start + strings.Repeat(" ", size-len(start)-len(end)) + end
 }
 
-// budgeted starts a measurement, and yields its error once it has its reading. It holds its share until release.
-func budgeted(t *testing.T, ctx context.Context, budget *ReplyBudget, address, timeout string) (done <-chan error, release func()) {
-	client, call := newClient(t, config.Providers{}), callOf(t, `datadog: {query: q, requestTimeout: `+timeout+`}`, address, datadogSecret)
-	ctx, release = budget.Share(ctx)
-	result := make(chan error, 1)
-	go func() {
-		reading, err := client.Fetch(ctx, plan.KindDatadog, call)
-		if err == nil {
-			assert.Equal(t, "7", reading.Value)
-		}
-		result <- err
-	}()
-	return result, release
+// share is a request's context with a share of the budget, and with a timeout of two seconds.
+func share(t *testing.T, budget *ReplyBudget) (ctx context.Context, release func()) {
+	ctx, release = budget.Share(t.Context())
+	ctx, cancel := stall.WithTimeout(ctx, 2*time.Second)
+	t.Cleanup(cancel)
+	return ctx, release
 }
 
-func TestALargeReplyWaitsPastItsTimeoutAndHoldsUpNoSmallerOne(t *testing.T) {
-	folder := t.TempDir()
-	t.Setenv("TMPDIR", folder)
-	budget, large := NewReplyBudget(), serve(t, answer{body: paddedSeries(9 << 20)})
-	first, releaseFirst := budgeted(t, t.Context(), budget, large.URL, "1m")
-	require.NoError(t, <-first)
-	second, releaseSecond := budgeted(t, t.Context(), budget, large.URL, "2s")
-	ending, end := context.WithCancel(t.Context())
-	third, _ := budgeted(t, ending, budget, large.URL, "1m")
-	for _, size := range []int{100, smallReply, smallReply + 1, mediumReply} {
-		done, release := budgeted(t, t.Context(), budget, serve(t, answer{body: paddedSeries(size)}).URL, "1m")
-		require.NoError(t, <-done)
-		release()
-	}
-	select {
-	case err := <-second:
-		t.Fatalf("the second did not wait: %v", err)
-	case <-time.After(3 * time.Second):
-	}
-	end()
-	require.ErrorIs(t, <-third, context.Canceled)
-	releaseFirst()
-	require.NoError(t, <-second)
-	releaseSecond()
+// startRead yields the error of a read that holds its share until release.
+func startRead(t *testing.T, budget *ReplyBudget, body io.Reader) (done chan error, release func()) {
+	ctx, release := share(t, budget)
+	done = make(chan error, 1)
+	go func() {
+		_, err := shareOf(ctx).read(ctx, body)
+		done <- err
+	}()
+	synctest.Wait()
+	return done, release
+}
 
-	assert.Len(t, large.seen(), 3, "no request is repeated")
-	assert.True(t, budget.large.TryAcquire(largeBudget) && budget.medium.TryAcquire(mediumBudget) && budget.disk.TryAcquire(diskBudget), "all is given back")
-	left, err := os.ReadDir(folder)
-	require.NoError(t, err)
-	assert.Empty(t, left)
+func ofSize(size int) io.Reader { return bytes.NewReader(make([]byte, size)) }
+
+func awaitFreeDownloads(t *testing.T, budget *ReplyBudget, want int64) {
+	free := func(count int64) bool {
+		taken := budget.downloads.TryAcquire(count)
+		if taken {
+			budget.downloads.Release(count)
+		}
+		return taken
+	}
+	require.Eventually(t, func() bool { return free(want) && !free(want+1) }, time.Minute, time.Millisecond)
+}
+
+func TestALargeReplyWaitsPastItsTimeoutAndHoldsUpNoSmallOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := NewReplyBudget()
+		first, releaseFirst := startRead(t, budget, ofSize(9<<20))
+		require.NoError(t, <-first)
+		second, releaseSecond := startRead(t, budget, ofSize(9<<20))
+		small, _ := startRead(t, budget, ofSize(smallReply))
+		require.NoError(t, <-small)
+		time.Sleep(time.Minute)
+		require.Empty(t, second, "it did not wait")
+		releaseFirst()
+		require.NoError(t, <-second)
+		releaseSecond()
+		assert.True(t, budget.decoding.TryAcquire(plan.MaxInput) && budget.downloads.TryAcquire(mostDownloads), "all is given back")
+	})
+}
+
+func TestASlowDownloadHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := NewReplyBudget()
+		rest, backend := io.Pipe()
+		defer backend.Close()
+		startRead(t, budget, io.MultiReader(ofSize(1<<20), rest))
+		other, _ := startRead(t, budget, ofSize(plan.MaxInput))
+		require.NoError(t, <-other)
+	})
+}
+
+func TestOnlyAReplyThatWaitedInItsConnectionIsOurFault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := NewReplyBudget()
+		broken := func() io.Reader { return io.MultiReader(ofSize(1<<20), iotest.ErrReader(io.ErrUnexpectedEOF)) }
+		prompt, _ := startRead(t, budget, broken())
+		assert.ErrorContains(t, <-prompt, "the reply broke off")
+
+		require.True(t, budget.downloads.TryAcquire(mostDownloads))
+		lost, _ := startRead(t, budget, broken())
+		tooLong, _ := startRead(t, budget, ofSize(plan.MaxInput+1))
+		patient, _ := startRead(t, budget, ofSize(1<<20))
+		time.Sleep(time.Minute)
+		budget.downloads.Release(mostDownloads)
+		assert.ErrorIs(t, <-lost, ErrWaitedForMemory)
+		assert.ErrorIs(t, <-tooLong, errTooLong)
+		assert.NoError(t, <-patient)
+	})
 }
 
 func TestOneMeasurementMayFetchSeveralLargeReplies(t *testing.T) {
@@ -78,60 +111,5 @@ func TestOneMeasurementMayFetchSeveralLargeReplies(t *testing.T) {
 	for range 2 {
 		_, err := client.Fetch(ctx, plan.KindDatadog, call)
 		require.NoError(t, err)
-	}
-}
-
-func TestLargeRepliesWithLittleOrNoDisk(t *testing.T) {
-	whole, tooLong := serve(t, answer{body: paddedSeries(2 << 20)}), serve(t, answer{body: paddedSeries(plan.MaxInput + 1)})
-	broken := handle(t, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Length", "3000000")
-		_, _ = io.WriteString(w, paddedSeries(2<<20))
-	})
-	folder := t.TempDir()
-	for _, test := range []struct {
-		folder string
-		disk   int64
-	}{{folder, diskBudget}, {folder, 1 << 20}, {filepath.Join(folder, "absent"), diskBudget}} {
-		t.Setenv("TMPDIR", test.folder)
-		budget := NewReplyBudget()
-		budget.disk = semaphore.NewWeighted(test.disk)
-		outcomeOf := func(address string) error {
-			done, release := budgeted(t, t.Context(), budget, address, "1m")
-			defer release()
-			return <-done
-		}
-		assert.NoError(t, outcomeOf(whole.URL))
-		assert.ErrorIs(t, outcomeOf(tooLong.URL), errTooLong)
-		assert.ErrorContains(t, outcomeOf(broken), "the reply broke off")
-	}
-}
-
-func TestWaitingInTheConnectionIsNotTheBackendsFault(t *testing.T) {
-	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
-	budget := NewReplyBudget()
-	require.True(t, budget.large.TryAcquire(largeBudget))
-	patient, releasePatient := budgeted(t, t.Context(), budget, serve(t, answer{body: paddedSeries(9 << 20)}).URL, "2s")
-	givenUp, releaseGivenUp := budgeted(t, t.Context(), budget, handle(t, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Length", "3000000")
-		_, _ = io.WriteString(w, paddedSeries(1<<20))
-	}), "2s")
-	hung, releaseHung := budgeted(t, t.Context(), budget, handle(t, func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, paddedSeries(1<<20))
-		<-r.Context().Done()
-	}), "2s")
-	time.Sleep(3 * time.Second) // past all the timeouts
-	budget.large.Release(largeBudget)
-	for range 3 {
-		select {
-		case err := <-patient:
-			assert.NoError(t, err)
-			releasePatient()
-		case err := <-givenUp:
-			assert.ErrorIs(t, err, ErrWaitedForMemory)
-			releaseGivenUp()
-		case err := <-hung:
-			assert.ErrorIs(t, err, ErrWaitedForMemory)
-			releaseHung()
-		}
 	}
 }

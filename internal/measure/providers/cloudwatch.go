@@ -119,7 +119,7 @@ func (c *Client) cloudWatchPages(ctx context.Context, call Call, input *cloudwat
 		return nil, err
 	}
 	cfg.HTTPClient, cfg.Logger = boundedAWSClient{cfg.HTTPClient}, logging.Nop{}
-	shareOf(ctx).expectPages()
+	shareOf(ctx).paged = true
 	var pages []*cloudwatch.GetMetricDataOutput
 	for pager := cloudwatch.NewGetMetricDataPaginator(cloudwatch.NewFromConfig(cfg.Config), input); pager.HasMorePages(); {
 		if len(pages) == cloudWatchMostPages {

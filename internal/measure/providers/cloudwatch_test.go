@@ -122,11 +122,12 @@ func TestLargeCloudWatchRepliesTakeTurns(t *testing.T) {
 	require.Eventually(t, func() bool { return len(backend.seen()) == 3 }, time.Minute, time.Millisecond)
 	small, _ := start()
 	require.NoError(t, <-small)
-	require.Never(t, func() bool { return len(backend.seen()) > 4 }, 300*time.Millisecond, time.Millisecond, "it did not wait")
+	awaitFreeDownloads(t, budget, mostDownloads-1)
+	require.Len(t, backend.seen(), 4, "it asks for no further page while it waits")
 	releaseHolding()
 	require.NoError(t, <-waiting)
 	releaseWaiting()
-	assert.True(t, budget.large.TryAcquire(largeBudget), "all is given back")
+	assert.True(t, budget.decoding.TryAcquire(plan.MaxInput), "all is given back")
 }
 
 func TestCloudWatchWithNothing(t *testing.T) {
