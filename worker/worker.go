@@ -43,8 +43,13 @@ type Local = activities.Local
 type Worker struct {
 	temporal   worker.Worker
 	activities *activities.Activities
-	selfCheck  *selfCheck
 	failed     chan error
+
+	client      client.Client
+	probeTarget probe.Target
+	mu          sync.Mutex
+	probePoller worker.Worker
+	stopped     bool
 }
 
 // The SDK takes its process-wide settings only before the first worker starts.
@@ -74,13 +79,13 @@ func Start(ctx context.Context, opts Options) (*Worker, error) {
 		// The SDK would take a checksum of the executable, which takes longer than all the rest of a start.
 		worker.SetBinaryChecksum("assay " + deploy.Version())
 	})
-	w := &Worker{activities: acts, failed: make(chan error, 1)}
+	w := &Worker{client: opts.Client, activities: acts, failed: make(chan error, 1)}
 	options := tuning(cfg)
 	options.OnFatalError = func(err error) { w.failed <- err }
 	host, _ := os.Hostname() // the identity is of use without it
 	options.Identity = runs.WorkerIdentity{Process: fmt.Sprintf("%d@%s@", os.Getpid(), host), Rules: plan.LatestRules, ClusterID: acts.ClusterID(ctx)}.String()
 	w.temporal = worker.New(opts.Client, taskQueue, options)
-	w.selfCheck = newSelfCheck(opts.Client, namespace, taskQueue, options.Identity, acts.Reaches)
+	w.probeTarget = probe.Target{Namespace: namespace, TaskQueue: taskQueue, ActivityQueue: taskQueue + "-probe-" + runs.NewUID()}
 	probe.RegisterWorkflow(w.temporal)
 	probe.RegisterActivity(w.temporal, acts.Reaches)
 	workflows.Register(w.temporal)
@@ -121,7 +126,11 @@ func (w *Worker) Failed() <-chan error { return w.failed }
 // Stop stops polling, lets the measurements under way finish within worker.stop-timeout, and
 // releases everything. Runs go on with the next worker.
 func (w *Worker) Stop() {
-	w.selfCheck.stop()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.stopped = true; w.probePoller != nil {
+		w.probePoller.Stop()
+	}
 	w.temporal.Stop()
 	w.activities.Close()
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -11,19 +12,17 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/cli/telemetry"
 	"github.com/assay/assay/internal/temporal/connect"
 	"github.com/assay/assay/internal/temporal/runs"
+	"github.com/assay/assay/internal/temporal/throttle"
 )
 
-// How often readiness is checked. A part's own check costs a workflow, so it is made less often.
-const (
-	temporalCheckInterval = 5 * time.Second
-	selfCheckInterval     = 15 * time.Second
-	failedCheckInterval   = 2 * time.Second
-)
+// How often a part checks that it can work. Each check costs a workflow.
+const checkInterval, failedCheckInterval = 15 * time.Second, 2 * time.Second
 
 // daemon is what the parts of a long-lived command share.
 type daemon struct {
@@ -64,7 +63,7 @@ func serve(ctx context.Context, cfg config.Config, logger *slog.Logger, embedded
 
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		d.temporal.Monitor(running, temporalCheckInterval, logger, d.telemetry.Reached)
+		<-running.Done()
 		d.telemetry.Stopping()
 		logger.Info("stopping")
 		return nil
@@ -85,16 +84,31 @@ func serve(ctx context.Context, cfg config.Config, logger *slog.Logger, embedded
 	return group.Wait()
 }
 
+// awaitTemporal keeps a part unready until Temporal answers, and says so in the log each minute.
+func (d *daemon) awaitTemporal(ctx context.Context, part string) error {
+	warning := rate.Sometimes{Interval: time.Minute}
+	return d.temporal.Await(ctx, func(err error) {
+		d.telemetry.Checked(part, err)
+		warning.Do(func() { d.logger.Warn("waiting for Temporal", "error", err) })
+	})
+}
+
 // keepChecking makes a part's readiness follow its check, and logs each change. The returned
 // function ends that.
 func (d *daemon) keepChecking(ctx context.Context, part string, check func(context.Context) error) (stop func()) {
+	d.telemetry.Checked(part, errors.New("its first test workflow has not finished yet"))
 	ctx, cancel := context.WithCancel(ctx)
 	var checking sync.WaitGroup
 	checking.Go(func() {
-		for failing := false; ; {
+		for failing := false; d.awaitTemporal(ctx, part) == nil; {
 			err := check(ctx)
 			if ctx.Err() != nil {
 				return
+			}
+			if errors.Is(err, throttle.ErrBusy) {
+				// Temporal is up. Taking the process out of service would not help it.
+				d.logger.Warn("measurements may be late", "error", err)
+				err = nil
 			}
 			d.telemetry.Checked(part, err)
 			if err != nil && !failing {
@@ -102,13 +116,12 @@ func (d *daemon) keepChecking(ctx context.Context, part string, check func(conte
 			} else if err == nil && failing {
 				d.logger.Info("the " + part + " can work again")
 			}
-			pause := selfCheckInterval
+			pause := checkInterval
 			if failing = err != nil; failing {
 				pause = failedCheckInterval
 			}
 			select {
 			case <-ctx.Done():
-				return
 			case <-time.After(pause):
 			}
 		}

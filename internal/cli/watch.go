@@ -38,9 +38,6 @@ together. While Temporal is unreachable, new runs say so in an Event and wait.`,
 var starterPart = part{name: "starter", run: func(ctx context.Context, d *daemon, started func()) error {
 	// A starter is ready without any worker, but not if Temporal can store nothing.
 	defer d.keepChecking(ctx, "starter", func(ctx context.Context) error {
-		if err := d.temporal.Await(ctx); err != nil {
-			return err
-		}
 		return probe.CheckStorage(ctx, d.temporal.Client, probe.Target{
 			Namespace: d.temporal.Namespace, TaskQueue: runs.TaskQueue(d.cfg.Temporal.TaskQueue, d.cfg.Shadow),
 		})

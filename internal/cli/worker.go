@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -30,7 +29,7 @@ takes no new work and lets measurements finish, for at most --worker-stop-timeou
 }
 
 var workerPart = part{name: "worker", run: func(ctx context.Context, d *daemon, started func()) error {
-	if err := d.temporal.Await(ctx); err != nil {
+	if err := d.awaitTemporal(ctx, "worker"); err != nil {
 		return err
 	}
 	running, err := worker.Start(ctx, worker.Options{
@@ -44,7 +43,6 @@ var workerPart = part{name: "worker", run: func(ctx context.Context, d *daemon, 
 		return err
 	}
 	defer running.Stop()
-	d.telemetry.Checked("worker", errors.New("its first test workflow has not finished yet"))
 	defer d.keepChecking(ctx, "worker", running.Check)()
 	started()
 	select {

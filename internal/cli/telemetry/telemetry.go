@@ -20,8 +20,8 @@ var (
 	errStopping = errors.New("stopping")
 )
 
-// Telemetry is the state of one process. It is ready while all its parts have started, Temporal
-// answers and no part's own check fails, until it begins to stop.
+// Telemetry is the state of one process. It is ready while all its parts have started and
+// no part's check fails, until it begins to stop.
 type Telemetry struct {
 	Registry *prometheus.Registry
 
@@ -29,14 +29,13 @@ type Telemetry struct {
 
 	mu       sync.Mutex
 	started  []string
-	temporal error
 	problems map[string]error
 	stopping bool
 }
 
 // New returns the telemetry of a process with the given parts, such as "worker".
 func New(parts ...string) *Telemetry {
-	t := &Telemetry{Registry: prometheus.NewRegistry(), parts: parts, temporal: errStarting, problems: map[string]error{}}
+	t := &Telemetry{Registry: prometheus.NewRegistry(), parts: parts, problems: map[string]error{}}
 	t.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	for _, part := range parts {
 		t.Registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
@@ -60,13 +59,6 @@ func (t *Telemetry) Started(part string) {
 	t.started = append(t.started, part)
 }
 
-// Reached notes the result of the latest request to Temporal.
-func (t *Telemetry) Reached(err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.temporal = err
-}
-
 // Checked notes the result of a part's latest check of itself.
 func (t *Telemetry) Checked(part string, err error) {
 	t.mu.Lock()
@@ -86,9 +78,6 @@ func (t *Telemetry) readiness(parts ...string) error {
 	defer t.mu.Unlock()
 	if t.stopping {
 		return errStopping
-	}
-	if t.temporal != nil {
-		return t.temporal
 	}
 	for _, part := range parts {
 		if problem := t.problems[part]; problem != nil {

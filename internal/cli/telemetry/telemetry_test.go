@@ -18,7 +18,7 @@ func get(handler http.Handler, path string) (int, string) {
 	return reply.Code, reply.Body.String()
 }
 
-func TestReadinessFollowsThePartsAndTemporal(t *testing.T) {
+func TestReadinessFollowsTheParts(t *testing.T) {
 	process := telemetry.New("worker", "starter")
 	handler := process.Handler(false)
 	for _, step := range []struct {
@@ -26,11 +26,9 @@ func TestReadinessFollowsThePartsAndTemporal(t *testing.T) {
 		answer          string
 		worker, starter string
 	}{
-		{func() {}, "starting", "0", "0"},
-		{func() { process.Reached(nil); process.Started("worker") }, "the starter is starting", "1", "0"},
+		{func() {}, "the worker is starting", "0", "0"},
+		{func() { process.Started("worker") }, "the starter is starting", "1", "0"},
 		{func() { process.Started("starter") }, "ok", "1", "1"},
-		{func() { process.Reached(errors.New("connection refused")) }, "connection refused", "0", "0"},
-		{func() { process.Reached(nil) }, "ok", "1", "1"},
 		{func() { process.Checked("worker", errors.New("disk full")) }, "the worker cannot work: disk full", "0", "1"},
 		{func() { process.Checked("worker", nil) }, "ok", "1", "1"},
 		{process.Stopping, "stopping", "0", "0"},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"go.temporal.io/api/workflowservice/v1"
@@ -15,7 +14,6 @@ import (
 const (
 	checkTimeout = 5 * time.Second
 	retryPause   = 500 * time.Millisecond
-	warningPause = time.Minute
 )
 
 // Check reports why the namespace cannot be used now, if it cannot. Unlike Temporal's own health
@@ -30,52 +28,22 @@ func (c *Connection) Check(ctx context.Context) error {
 	return nil
 }
 
-// Await returns nil once Check passes. If the context ends first, it returns Check's last error.
-func (c *Connection) Await(ctx context.Context) error {
+// Await returns nil once Temporal answers, even if only to say that it is busy. It passes each failed
+// check to report. If the context ends first, it returns the last one's error.
+func (c *Connection) Await(ctx context.Context, report func(error)) error {
 	for {
-		if err := c.Check(ctx); err == nil || !sleep(ctx, retryPause) {
+		err := c.Check(ctx)
+		if err == nil || errors.Is(err, throttle.ErrBusy) {
+			return nil
+		}
+		if ctx.Err() != nil {
 			return err
 		}
-	}
-}
-
-// Monitor reports the result of a Check at each interval, and more often while they fail, until the
-// context ends. It logs an outage, again each minute, and its end.
-func (c *Connection) Monitor(ctx context.Context, interval time.Duration, logger *slog.Logger, report func(error)) {
-	var warned, warnedOfThrottling time.Time
-	for pause := time.Duration(0); sleep(ctx, pause); {
-		err := c.Check(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		if errors.Is(err, throttle.ErrBusy) {
-			// It answers, so the process stays ready. Checking more often would only add to the load.
-			if time.Since(warnedOfThrottling) > warningPause {
-				logger.Warn("measurements may be late", "error", err)
-				warnedOfThrottling = time.Now()
-			}
-			err = nil
-		}
 		report(err)
-		if err != nil && time.Since(warned) > warningPause {
-			logger.Warn("waiting for Temporal", "error", err)
-			warned = time.Now()
-		} else if err == nil && !warned.IsZero() {
-			logger.Info("Temporal answers again", "temporal", c.Address)
-			warned = time.Time{}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(retryPause):
 		}
-		if pause = interval; err != nil {
-			pause = retryPause
-		}
-	}
-}
-
-// sleep reports whether the context outlasted the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
 	}
 }

@@ -163,7 +163,7 @@ func awaitServices(ctx context.Context, address string) error {
 		return err
 	}
 	defer connection.Client.Close()
-	return connection.Await(ctx)
+	return connection.Await(ctx, func(error) {})
 }
 
 func awaitListener(ctx context.Context, port int) error {

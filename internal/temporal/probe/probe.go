@@ -63,12 +63,13 @@ func Check(ctx context.Context, c client.Client, target Target) error {
 func CheckStorage(ctx context.Context, c client.Client, target Target) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
+	ctx, watcher := throttle.Watch(ctx)
 	// The workflow is deleted before its delay is over, so no worker sees it.
 	started, err := start(ctx, c, target, Timeout)
 	if err == nil {
 		time.AfterFunc(listedWithin, func() { remove(ctx, c, target.Namespace, started) })
 	}
-	return err
+	return watcher.Explain(err)
 }
 
 func start(ctx context.Context, c client.Client, target Target, delay time.Duration) (client.WorkflowRun, error) {
