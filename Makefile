@@ -19,8 +19,10 @@ E2E_FILES = $(shell grep -rl --include='*_test.go' '^//go:build e2e' ./tests)
 E2E_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(E2E_FILES) | paste -sd '|' -)
 E2E ?= $(sort $(dir $(E2E_FILES)))
 E2E_RUN = go test -tags e2e -count=1 -timeout 30m -run '^($(E2E_TESTS))$$' $(ARGS)
+# The packages that start goroutines. None links the embedded server, whose second build would take too long.
+RACE := ./activities ./internal/measure/... ./internal/temporal/taskreply ./internal/inspect/pages ./starter/...
 
-.PHONY: help build demo test e2e lint generate tools image dist dist-test chaos bench simulate screenshots record-data record-histories
+.PHONY: help build demo test race e2e lint generate tools image dist dist-test chaos bench simulate screenshots record-data record-histories
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-17s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -33,6 +35,10 @@ demo: build ## Analyse a healthy and a faulty version of the example service
 
 test: build ## Run the tests that need only Go; ARGS go to `go test`
 	go test $(ARGS) ./...
+
+race: ## Run the unit tests of the concurrent packages under the race detector, which needs a C compiler
+	@command -v cc >/dev/null || tests/lab/install race
+	CGO_ENABLED=1 go test -race $(ARGS) $(RACE)
 
 e2e: build tools ## Run the tests that need real neighbours, on a lab cluster (as root); E2E picks packages
 	@tests/lab/with $(E2E_RUN) $(E2E)
