@@ -10,8 +10,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 
 	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/tests/testenv"
 )
 
@@ -53,6 +55,7 @@ func (g *gate) spec(method string, timeoutSeconds int) string {
 	return fmt.Sprintf(`{metrics: [{name: m, consecutiveErrorLimit: 0, provider: {web: {url: %q, method: %s, timeoutSeconds: %d}}}]}`, g.url, method, timeoutSeconds)
 }
 
+// pause is the fault under test, so it has a fixed length.
 func pause(t *testing.T, process *testenv.Process, length time.Duration, meanwhile func()) {
 	t.Helper()
 	process.Signal(syscall.SIGSTOP)
@@ -74,13 +77,30 @@ func TestAPausedWorkerDoesNotBlameTheBackend(t *testing.T) {
 	g.await(t, 2*each)
 	// The replies come just after the pause, when a timeout by the clock has passed.
 	pause(t, worker.Process, 6500*time.Millisecond, func() {})
-	time.Sleep(200 * time.Millisecond)
+	testenv.Await(t, testenv.Answers(worker.MetricsURL+"/healthz"))
 	close(g.opened)
 	for i := range each {
 		for _, method := range []string{"GET", "POST"} {
 			status := verdict(t, server.Client, fmt.Sprint(method, i))
 			assert.Equal(t, v1alpha1.PhaseSuccessful, status.Phase, status.Message)
 		}
+	}
+}
+
+// awaitHeartbeats returns once the sender of a run's call has been heard so many times.
+func awaitHeartbeats(t *testing.T, temporal client.Client, name string, count int) {
+	heard := map[string]bool{}
+	for len(heard) < count {
+		before := len(heard)
+		testenv.Eventually(t, "a heartbeat of the sender", func() bool {
+			described, _ := temporal.DescribeWorkflowExecution(t.Context(), runs.WorkflowID(named(name)), "") // Temporal may not be back yet
+			for _, activity := range described.GetPendingActivities() {
+				for _, detail := range activity.GetHeartbeatDetails().GetPayloads() {
+					heard[string(detail.GetData())] = true
+				}
+			}
+			return len(heard) > before
+		})
 	}
 }
 
@@ -97,7 +117,7 @@ func TestAHookIsSentOnceWhileItsWorkerLives(t *testing.T) {
 
 	// Longer than the heartbeat timeout. One reply comes during the outage, the other long after.
 	pause(t, server.Process, 12*time.Second, func() { close(short.opened) })
-	time.Sleep(20 * time.Second)
+	awaitHeartbeats(t, server.Client, "long", 10) // they span more than another worker waits for a silent sender
 	close(long.opened)
 	for name, g := range map[string]*gate{"long": long, "short": short} {
 		status := verdict(t, server.Client, name)
