@@ -12,24 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/temporal/contract"
 	"github.com/assay/assay/starter/internal/cached"
 )
-
-func TestModeOf(t *testing.T) {
-	for _, test := range []struct {
-		cfg  config.Config
-		want string
-	}{
-		{config.Config{}, "take over"},
-		{config.Config{InstanceID: "blue"}, "side by side"},
-		{config.Config{InstanceID: "blue", CreateRuns: true}, "create runs"},
-		{config.Config{InstanceID: "blue", Shadow: true}, "shadow"},
-	} {
-		assert.Equal(t, test.want, modeOf(test.cfg).name)
-	}
-}
 
 // written is a run that its workflow has written to, with that sequence number.
 func written(uid, sequence string) *cached.AnalysisRun {

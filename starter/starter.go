@@ -28,6 +28,7 @@ import (
 	"github.com/assay/assay/starter/internal/cached"
 	"github.com/assay/assay/starter/internal/control"
 	"github.com/assay/assay/starter/internal/hold"
+	"github.com/assay/assay/starter/internal/shadow"
 	"github.com/assay/assay/starter/internal/tracker"
 )
 
@@ -72,12 +73,12 @@ func Run(ctx context.Context, opts Options) (err error) {
 	defer p.Tasks.Wait()
 	defer stop()
 
-	runs, err := watch(ctx, p)
+	runs, mode, err := watch(ctx, p)
 	if err != nil {
 		return err
 	}
 	if cache.WaitFor(ctx, "", runs.HasSyncedChecker()) {
-		p.Logger.Info("watching AnalysisRuns", "namespace", cmp.Or(p.Config.Namespace, "(all)"), "mode", modeOf(p.Config).name)
+		p.Logger.Info("watching AnalysisRuns", "namespace", cmp.Or(p.Config.Namespace, "(all)"), "mode", mode)
 		if opts.Ready != nil {
 			opts.Ready()
 		}
@@ -107,31 +108,35 @@ func newProcess(opts Options) (*control.Process, error) {
 	}, nil
 }
 
-// watch starts the informers and everything that acts on them, and returns the informer of runs.
-func watch(ctx context.Context, p *control.Process) (cache.SharedIndexInformer, error) {
-	mode := modeOf(p.Config)
-	runs := cached.NewInformer(p, v1alpha1.AnalysisRuns, p.Config.Namespace, p.InstanceSelector(), mode.trimRun)
+// watch starts the informers and everything that acts on them, and returns the informer of runs
+// and the name of the mode.
+func watch(ctx context.Context, p *control.Process) (cache.SharedIndexInformer, string, error) {
+	trimRun := cached.TrimRun
+	if p.Config.Shadow {
+		trimRun = shadow.TrimRun
+	}
+	runs := cached.NewInformer(p, v1alpha1.AnalysisRuns, p.Config.Namespace, p.InstanceSelector(), trimRun)
 	templates := cached.TemplateInformers(p)
 	if err := p.Register(stateCollector{runs, templates}); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	runTracker := tracker.New(p, runs)
-	role, err := mode.attach(ctx, runTracker, templates)
+	role, mode, err := attach(ctx, runTracker, templates)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	if err := runTracker.Start(ctx, role); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	if e, executing := role.(*executor); executing {
 		if err := hold.Start(ctx, p, runs, e.notifyHeld); err != nil {
-			return nil, err
+			return nil, "", err
 		}
 	}
 	for _, informer := range append(templates, runs) {
 		p.Tasks.Go(func() { informer.RunWithContext(ctx) })
 	}
-	return runs, nil
+	return runs, mode, nil
 }
 
 // checkAccess fails on a missing CRD or permission, which waiting would not mend.

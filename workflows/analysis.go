@@ -18,15 +18,12 @@ import (
 	"github.com/assay/assay/internal/temporal/runs"
 )
 
-// Registry is a Temporal worker, replayer or test environment.
-type Registry interface {
+// Register adds assay's workflows to a worker, a replayer or a test environment.
+func Register(registry interface {
 	RegisterWorkflowWithOptions(workflow any, options workflow.RegisterOptions)
-}
-
-// Register adds assay's workflows to a registry.
-func Register(registry Registry) {
+}) {
 	registry.RegisterWorkflowWithOptions(analysisRun, workflow.RegisterOptions{Name: contract.WorkflowAnalysis})
-	registerShadow(registry)
+	registry.RegisterWorkflowWithOptions(shadowRun, workflow.RegisterOptions{Name: contract.WorkflowShadow})
 }
 
 const (

@@ -4,9 +4,6 @@ import "github.com/assay/assay/internal/temporal/contract"
 
 // The names by which a team's own Temporal client reaches a run. The example of package codec uses them.
 const (
-	// AnalysisType is the type of the workflow that executes a run.
-	AnalysisType = contract.WorkflowAnalysis
-
 	// SignalTerminate ends a run as spec.terminate does, and takes no payload. If the run has an
 	// AnalysisRun, the signal counts only once that object has spec.terminate.
 	SignalTerminate = contract.SignalTerminate
@@ -22,12 +19,6 @@ const (
 	QueryStatus = contract.QueryStatus
 )
 
-// Approval is the payload of SignalApprove and SignalReject.
-type Approval struct {
-	// Metric names the approval. It may be left out while only one is waiting.
-	Metric string `json:"metric,omitempty"`
-	// By says who decided. It is recorded in the run's status.
-	By string `json:"by,omitempty"`
-	// Reason says why. It is recorded in the run's status.
-	Reason string `json:"reason,omitempty"`
-}
+// Approval is the payload of SignalApprove and SignalReject. Its field By says who decided, and
+// Reason why. Metric names the approval, and may be left out while only one is waiting.
+type Approval = contract.Decision

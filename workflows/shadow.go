@@ -14,19 +14,9 @@ import (
 	"github.com/assay/assay/internal/temporal/runs"
 )
 
-const (
-	// ShadowType is the type of the workflow that compares a run with Argo's.
-	ShadowType = "ShadowRun"
-	// SignalArgoVerdict gives a shadow the rollout.Comparison that Argo's verdict begins.
-	SignalArgoVerdict = "argo-verdict"
-	// ShadowGrace is how long a shadow may measure past Argo's verdict. Any later, it would
-	// measure a canary that has been promoted or removed.
-	ShadowGrace = 30 * time.Second
-)
-
-func registerShadow(registry Registry) {
-	registry.RegisterWorkflowWithOptions(shadowRun, workflow.RegisterOptions{Name: ShadowType})
-}
+// shadowGrace is how long a shadow may measure past Argo's verdict. Any later, it would measure a
+// canary that has been promoted or removed.
+const shadowGrace = 30 * time.Second
 
 // shadowRun measures a run that Argo executes, in a child analysis, and compares the two verdicts.
 func shadowRun(ctx workflow.Context, input contract.Input) (rollout.Comparison, error) {
@@ -42,14 +32,14 @@ func shadowRun(ctx workflow.Context, input contract.Input) (rollout.Comparison, 
 		}
 	})
 
-	argo := workflow.GetSignalChannel(ctx, SignalArgoVerdict)
+	argo := workflow.GetSignalChannel(ctx, contract.SignalArgoVerdict)
 	if err := workflow.Await(ctx, func() bool { return argo.Len() > 0 }); err != nil {
 		return rollout.Comparison{}, err
 	}
 	var comparison rollout.Comparison
 	argo.Receive(ctx, &comparison)
 	if comparison.Outcome != rollout.Skipped {
-		if _, err := workflow.AwaitWithTimeout(ctx, ShadowGrace, child.IsReady); err != nil {
+		if _, err := workflow.AwaitWithTimeout(ctx, shadowGrace, child.IsReady); err != nil {
 			return comparison, err
 		}
 	}

@@ -24,13 +24,13 @@ func TestAShadowWaitsOnlyBrieflyPastArgosVerdict(t *testing.T) {
 		outcome  rollout.Outcome
 	}{
 		"done before Argo":      {time.Minute, 3, v1alpha1.PhaseFailed, rollout.Agreed},
-		"done within the grace": {argoTakes + ShadowGrace/2, 3, v1alpha1.PhaseFailed, rollout.Agreed},
-		"still measuring":       {argoTakes + 2*ShadowGrace, 3, v1alpha1.PhaseRunning, rollout.Differed},
-		"merely behind":         {argoTakes + 2*ShadowGrace, 4, v1alpha1.PhaseRunning, rollout.Skipped},
+		"done within the grace": {argoTakes + shadowGrace/2, 3, v1alpha1.PhaseFailed, rollout.Agreed},
+		"still measuring":       {argoTakes + 2*shadowGrace, 3, v1alpha1.PhaseRunning, rollout.Differed},
+		"merely behind":         {argoTakes + 2*shadowGrace, 4, v1alpha1.PhaseRunning, rollout.Skipped},
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := new(testsuite.WorkflowTestSuite).NewTestWorkflowEnvironment()
-			registerShadow(env)
+			env.RegisterWorkflowWithOptions(shadowRun, workflow.RegisterOptions{Name: contract.WorkflowShadow})
 			env.RegisterWorkflowWithOptions(func(ctx workflow.Context, _ contract.Input) error {
 				status := v1alpha1.AnalysisRunStatus{Phase: v1alpha1.PhaseFailed}
 				if workflow.Sleep(ctx, row.takes) != nil {
@@ -39,10 +39,10 @@ func TestAShadowWaitsOnlyBrieflyPastArgosVerdict(t *testing.T) {
 				return temporal.NewApplicationError("", contract.FailurePrefix+string(status.Phase), status)
 			}, workflow.RegisterOptions{Name: contract.WorkflowAnalysis})
 			env.RegisterDelayedCallback(func() {
-				env.SignalWorkflow(SignalArgoVerdict, rollout.Comparison{Argo: rollout.Verdict{Phase: v1alpha1.PhaseFailed}, Evidence: row.evidence})
+				env.SignalWorkflow(contract.SignalArgoVerdict, rollout.Comparison{Argo: rollout.Verdict{Phase: v1alpha1.PhaseFailed}, Evidence: row.evidence})
 			}, argoTakes)
 
-			env.ExecuteWorkflow(ShadowType, contract.Input{Run: contract.RunRef{Origin: contract.Shadow}})
+			env.ExecuteWorkflow(contract.WorkflowShadow, contract.Input{Run: contract.RunRef{Origin: contract.Shadow}})
 			var comparison rollout.Comparison
 			require.NoError(t, env.GetWorkflowResult(&comparison))
 			assert.Equal(t, row.outcome, comparison.Outcome)

@@ -11,6 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,7 +23,14 @@ import (
 
 const module = "github.com/assay/assay/"
 
-// publicPackages returns the types of the packages that another module can import, tests aside.
+// shown matches the lines of goNames that the release's pages and examples show, with the types that
+// a program needs in order to use them. Any other exported name may change.
+var shown = regexp.MustCompile(`^(api/v1alpha1|codec|starter)\.` +
+	`|^config\.(Default |.*mapstructure:"\w)` +
+	`|^worker\.(Start|Worker\.Stop|Options\.(Client|Config|Logger|Metrics|TemporalNamespace)) ` +
+	`|^workflows\.(Analyze|Analysis|Approval|Signal(Approve|Reject|Terminate|Publish)|QueryStatus)\b`)
+
+// publicPackages returns the types of the packages that the release offers to other programs.
 func publicPackages(t *testing.T, b build) map[string]*types.Package {
 	goList := func(args ...string) []string {
 		command := exec.Command("go", append([]string{"list", "-buildvcs=false"}, args...)...)
@@ -29,10 +38,8 @@ func publicPackages(t *testing.T, b build) map[string]*types.Package {
 		return strings.Split(strings.TrimSpace(testenv.Output(t, command)), "\n")
 	}
 	var paths []string
-	for _, path := range goList("-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./...") {
-		if !strings.HasPrefix(path, module+"internal/") && !strings.HasPrefix(path, module+"tests/") {
-			paths = append(paths, path)
-		}
+	for _, path := range []string{"api/v1alpha1", "codec", "config", "starter", "worker", "workflows"} {
+		paths = append(paths, module+path)
 	}
 	// The compiler's export data describes each package, with the types that it uses from others.
 	exportFiles := map[string]string{}
@@ -50,7 +57,7 @@ func publicPackages(t *testing.T, b build) map[string]*types.Package {
 	return packages
 }
 
-// goNames lists each exported name with its type, each constant with its value, and each field with its tag.
+// goNames lists each shown name with its type, each constant with its value, and each field with its tag.
 func goNames(t *testing.T, b build) (names []string) {
 	for path, pkg := range publicPackages(t, b) {
 		for _, name := range pkg.Scope().Names() {
@@ -68,7 +75,7 @@ func goNames(t *testing.T, b build) (names []string) {
 			}
 		}
 	}
-	return names
+	return slices.DeleteFunc(names, func(name string) bool { return !shown.MatchString(name) })
 }
 
 func isType(object types.Object) bool {

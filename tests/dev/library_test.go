@@ -72,9 +72,6 @@ func TestATeamsOwnWorkerAndClientUseAssaysKeys(t *testing.T) {
 	// The bare codec reads what assay stored.
 	payloads, err := codec.New(keyFile)
 	require.NoError(t, err)
-	described, err := temporal.DescribeWorkflowExecution(t.Context(), id, "")
-	require.NoError(t, err)
-	assert.Equal(t, workflows.AnalysisType, described.WorkflowExecutionInfo.Type.Name)
 	first, err := temporal.GetWorkflowHistory(t.Context(), id, "", false, 0).Next()
 	require.NoError(t, err)
 	stored := first.GetWorkflowExecutionStartedEventAttributes().GetInput().GetPayloads()

@@ -75,7 +75,7 @@ type Publication struct {
 // WriteResult is what became of a status write.
 type WriteResult string
 
-// The fates.
+// The results.
 const (
 	// Landed also covers a write that a later one had overtaken.
 	Landed WriteResult = ""

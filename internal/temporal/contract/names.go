@@ -10,6 +10,13 @@ const (
 	FailurePrefix    = "Analysis"
 )
 
+// WorkflowShadow takes an Input, and compares its own verdict with Argo's. SignalArgoVerdict gives it
+// the rollout.Comparison that Argo's verdict begins.
+const (
+	WorkflowShadow    = "ShadowRun"
+	SignalArgoVerdict = "argo-verdict"
+)
+
 // Signals of the analysis workflow.
 const (
 	// SignalTerminate has the meaning of spec.terminate. For a run with a cluster object it counts

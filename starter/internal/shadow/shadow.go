@@ -19,7 +19,6 @@ import (
 	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/starter/internal/cached"
 	"github.com/assay/assay/starter/internal/tracker"
-	"github.com/assay/assay/workflows"
 )
 
 // role implements tracker.Role.
@@ -53,7 +52,7 @@ func New(ctx context.Context, w *tracker.Tracker) (tracker.Role, error) {
 }
 
 func (s *role) Workflows() tracker.Workflows {
-	return tracker.Workflows{Origin: contract.Shadow, Type: workflows.ShadowType, TaskQueue: s.launcher.TaskQueue}
+	return tracker.Workflows{Origin: contract.Shadow, Type: contract.WorkflowShadow, TaskQueue: s.launcher.TaskQueue}
 }
 
 func (s *role) WorkflowID(run contract.RunRef) string { return runs.WorkflowID(run) + "/comparison" }
@@ -94,7 +93,7 @@ func (s *role) StartWorkflow(ctx context.Context, object, _ *unstructured.Unstru
 		return err
 	}
 	input := contract.Input{Run: ref, Spec: spec, Status: status}
-	if _, err := s.launcher.StartAs(ctx, workflows.ShadowType, s.WorkflowID(key), input); err != nil && !runs.IsAlreadyStarted(err) {
+	if _, err := s.launcher.StartAs(ctx, contract.WorkflowShadow, s.WorkflowID(key), input); err != nil && !runs.IsAlreadyStarted(err) {
 		return err
 	}
 	return nil
@@ -135,7 +134,7 @@ func (s *role) conclude(ctx context.Context, run contract.RunRef, begun rollout.
 	if _, awaited := s.awaited.LoadOrStore(id, true); awaited {
 		return nil
 	}
-	if err := s.Client.SignalWorkflow(ctx, id, "", workflows.SignalArgoVerdict, begun); err != nil {
+	if err := s.Client.SignalWorkflow(ctx, id, "", contract.SignalArgoVerdict, begun); err != nil {
 		s.awaited.Delete(id)
 		if runs.IsNotFound(err) {
 			return nil
