@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -27,15 +28,20 @@ type Checker struct {
 	// Namespace is the one that the process serves, or "" for all.
 	Namespace string
 
+	id atomic.Pointer[string]
 	// ownIDs saves asking again, and so lets measurements go on while the API server is down.
 	ownIDs sync.Map
 }
 
-// ID is kube.Cluster.ID.
+// ID is kube.Cluster.ID. It asks again only while it has none, in case a permission was granted.
 func (c *Checker) ID(ctx context.Context) (string, error) {
+	if id := c.id.Load(); id != nil {
+		return *id, nil
+	}
 	id, err := c.Cluster.ID(ctx, c.Namespace)
 	if id != "" {
 		c.ownIDs.Store(id, true)
+		c.id.Store(&id)
 	}
 	return id, err
 }

@@ -2,8 +2,6 @@ package control
 
 import (
 	"context"
-	"sync"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -14,7 +12,7 @@ import (
 
 // Probe returns nil if a worker could measure a run of this cluster now. It takes up to probe.Timeout.
 func (p *Process) Probe(ctx context.Context) error {
-	clusterID, err := p.ClusterID(ctx)
+	clusterID, err := p.Ownership.ID(ctx)
 	if err != nil {
 		return err
 	}
@@ -24,29 +22,9 @@ func (p *Process) Probe(ctx context.Context) error {
 	})
 }
 
-type cachedClusterID struct {
-	mu     sync.Mutex
-	value  string
-	readAt time.Time
-}
-
-// ClusterID is kube.Cluster.ID. It is read again after a minute, in case a permission was granted.
-func (p *Process) ClusterID(ctx context.Context) (string, error) {
-	p.clusterID.mu.Lock()
-	defer p.clusterID.mu.Unlock()
-	if time.Since(p.clusterID.readAt) > time.Minute {
-		id, err := p.Ownership.ID(ctx)
-		if err != nil {
-			return "", err
-		}
-		p.clusterID.value, p.clusterID.readAt = id, time.Now()
-	}
-	return p.clusterID.value, nil
-}
-
 // Identify describes a run for its workflow, and marks it with this cluster.
 func (p *Process) Identify(ctx context.Context, object metav1.Object, origin contract.Origin) (run contract.RunRef, err error) {
 	run = runs.Identify(object, origin)
-	run.ClusterID, err = p.ClusterID(ctx)
+	run.ClusterID, err = p.Ownership.ID(ctx)
 	return run, err
 }

@@ -37,8 +37,6 @@ type Process struct {
 	Metrics prometheus.Registerer
 	// Tasks holds every goroutine, so that the starter returns only once all have ended.
 	Tasks sync.WaitGroup
-
-	clusterID cachedClusterID
 }
 
 // Register adds collectors to /metrics, if the process serves it.
