@@ -199,7 +199,7 @@ func TestATeamsWorkflowRunsAnAnalysisThatRunsAnother(t *testing.T) {
 	var status v1alpha1.AnalysisRunStatus
 	require.NoError(t, release.Get(t.Context(), &status))
 	assert.Equal(t, v1alpha1.PhaseFailed, status.Phase)
-	assert.Contains(t, status.Message, `measured {"p95":840}`)
+	assert.Contains(t, status.Message, "result.p95 was 840")
 	replay(t, dev, "child", fmt.Sprint(analysisID.Load()))
 }
 
