@@ -45,13 +45,17 @@ func (a *Activities) approvalsBinding(ctx context.Context, live *v1alpha1.Analys
 		ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 		defer cancel()
 		binding, err := approval.Binding(ctx, a.cluster, live)
-		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-			// Something else refuses the dry run, and asking again would not change that.
+		if refusesDryRun(err) {
 			a.opts.Logger.Warn("Answers cannot be verified", "run", live.Namespace+"/"+live.Name, "error", err)
 			return "", nil
 		}
 		return binding, err
 	})
+}
+
+// refusesDryRun reports whether something other than assay's policy refused a probe. Asking again would not change that.
+func refusesDryRun(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
 // confirmApprovals checks the verified approvals in the status that a workflow starts from against

@@ -26,7 +26,7 @@ func (a *Activities) prepare(ctx context.Context, p contract.Preparation) (contr
 		return prepared, err
 	}
 	if p.Run.Origin == contract.Standalone {
-		err = a.planSpec(ctx, &prepared, p, plan.Options{})
+		err = a.planSpec(ctx, &prepared, p, nil, plan.Options{})
 	} else {
 		err = a.planObject(ctx, &prepared, p)
 	}
@@ -85,14 +85,14 @@ func (a *Activities) planObject(ctx context.Context, prepared *contract.Prepared
 	options := plan.Options{
 		FieldArgs: binding.FieldArgs, GoingBack: prepared.Audit.GoingBack, Experiment: owner != nil && owner.Kind == v1alpha1.KindExperiment,
 	}
-	if err := a.planSpec(ctx, prepared, p, options); err != nil {
+	if err := a.planSpec(ctx, prepared, p, live, options); err != nil {
 		return err
 	}
 	return a.confirmApprovals(ctx, prepared, live)
 }
 
 // planSpec takes the options that the run's object gives, and adds the installation's.
-func (a *Activities) planSpec(ctx context.Context, prepared *contract.Prepared, p contract.Preparation, options plan.Options) error {
+func (a *Activities) planSpec(ctx context.Context, prepared *contract.Prepared, p contract.Preparation, live *v1alpha1.AnalysisRun, options plan.Options) error {
 	ref := p.Run
 	options.Rules, options.Defaults, options.Enforced = p.Rules, a.opts.Config.Defaults, a.opts.Config.EnforcedIn(ref.Namespace)
 	options.Resumed, options.Background = prepared.Object.Status.StartedAt != nil, ref.Stage == "background"
@@ -113,7 +113,7 @@ func (a *Activities) planSpec(ctx context.Context, prepared *contract.Prepared, 
 	}
 	prepared.Plan = planned
 	a.log(ref, workflowID(ctx)).Info("Analysis started", "metrics", len(planned.Metrics))
-	return nil
+	return a.applyAcceptances(ctx, prepared, ref, live)
 }
 
 // checkSecrets ends a run that lacks a Secret now, not after its first delay.

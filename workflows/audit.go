@@ -16,6 +16,7 @@ func (e *execution) adoptAudit(prepared contract.Prepared) {
 	if len(e.audit.Templates)+len(e.audit.Images) == 0 {
 		e.audit.Templates, e.audit.Images = prepared.Audit.Templates, prepared.Audit.Images
 	}
+	e.audit.Accepted = prepared.Audit.Accepted
 	e.audit.Departure = cmp.Or(e.audit.Departure, prepared.Audit.Departure)
 	e.audit.TerminationCause = cmp.Or(e.audit.TerminationCause, prepared.Object.TerminationCause)
 	if e.audit.EndedBy = prepared.Audit.EndedBy; prepared.Invalid != "" {

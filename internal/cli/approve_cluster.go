@@ -18,6 +18,7 @@ import (
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/inspect/history"
+	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/kube/approval"
 	"github.com/assay/assay/internal/temporal/contract"
 	"github.com/assay/assay/internal/temporal/runs"
@@ -127,11 +128,10 @@ func (a *answering) submit(ctx context.Context, live *v1alpha1.AnalysisRun, ques
 	case binding == "" && question.VerifiedOnly:
 		return a.verifiedOnly(ref, errNoApprovalsPolicy)
 	case binding != "":
-		review, err := cluster.Core.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
-		if err != nil {
-			return fmt.Errorf("asking Kubernetes for your name: %w", err)
+		if answer.By, err = ownName(ctx, cluster); err != nil {
+			return err
 		}
-		answer.By, answer.Bindings = review.Status.UserInfo.Username, []string{binding}
+		answer.Bindings = []string{binding}
 		if a.By != "" && a.By != answer.By {
 			answer.Reason = strings.TrimSuffix(fmt.Sprintf("on behalf of %s: %s", a.By, a.Reason), ": ")
 		}
@@ -141,6 +141,14 @@ func (a *answering) submit(ctx context.Context, live *v1alpha1.AnalysisRun, ques
 		return fmt.Errorf("%s: %w", a.subject(ref), err)
 	}
 	return nil
+}
+
+func ownName(ctx context.Context, cluster *kube.Cluster) (string, error) {
+	review, err := cluster.Core.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err != nil {
+		return "", fmt.Errorf("asking Kubernetes for your name: %w", err)
+	}
+	return review.Status.UserInfo.Username, nil
 }
 
 // measurement returns the approval's measurement on the object, or nil.

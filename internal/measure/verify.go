@@ -15,6 +15,7 @@ import (
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/measure/providers"
+	"github.com/assay/assay/internal/text/plaintext"
 	"github.com/assay/assay/internal/verify"
 	"github.com/assay/assay/internal/verify/workload"
 )
@@ -23,6 +24,8 @@ import (
 // only a simulation sets more than Workloads.
 type Sources struct {
 	Workloads Workloads
+	// Past is nil for a run with no memory.
+	Past Past
 }
 
 // How long a metric waits for something to judge, unless its assay.deadline allows longer.
@@ -49,6 +52,8 @@ type verification struct {
 	Sources
 	state verifyState
 	look  verify.Look
+	// past is nil until it has been read.
+	past []v1alpha1.AnalysisRunStatus
 }
 
 // watch is what a metric's body asks for.
@@ -85,7 +90,10 @@ func (v *verification) measure(ctx context.Context) (v1alpha1.Measurement, error
 	if err != nil {
 		return v1alpha1.Measurement{}, err
 	}
-	v.look = verify.Look{Now: v.call.Now, RunStartedAt: v.Task.RunStartedAt, Watch: v.terms().Watch(), Namespace: v.call.Run.Namespace, Signals: asked.Signals}
+	v.look = verify.Look{
+		Now: v.call.Now, RunStartedAt: v.Task.RunStartedAt, Watch: v.terms().Watch(), Namespace: v.call.Run.Namespace,
+		Signals: asked.Signals, Accepted: metric.Accepted,
+	}
 	if !asked.namedPods {
 		if err := v.findPods(ctx, asked.Selectors); err != nil {
 			return v1alpha1.Measurement{}, err
@@ -118,6 +126,8 @@ func (v *verification) consult(ctx context.Context, watcher verify.Watcher) ([]v
 		if err := json.Unmarshal(memory, watcher); err != nil {
 			return nil, fmt.Errorf("reading the state of the last measurement: %w", err)
 		}
+	} else {
+		v.teach(ctx, watcher)
 	}
 	v.look.Budget = v.Task.Metric.MemoryBudget - spareMemory
 	for other, memory := range v.state.Memories {
@@ -184,6 +194,15 @@ func (v *verification) record(reports []verify.Report, asked watch) (m v1alpha1.
 	case verify.Fail:
 		m.Phase = v1alpha1.PhaseFailed
 	}
+	if excused := v.look.Excused(); len(excused) > 0 && verdict != verify.Fail {
+		m.Message = "accepted as harmless: " + strings.Join(excused, ", ") + "; " + m.Message
+	}
+	if verdict == verify.Pass && terms.Passed+1 >= terms.Passes {
+		noteLessons(asked.watchers, m.Metadata)
+	}
+	if (verdict == verify.Fail || verdict == verify.Ask) && slices.ContainsFunc(reports, verify.Report.Accuses) {
+		v.offerAccepting(&m)
+	}
 	v.resultMetadata = map[string]string{verify.KeyCanary: v.state.Release.Canary, verify.KeyStable: v.state.Release.Stable}
 	maps.DeleteFunc(v.resultMetadata, func(_, selector string) bool { return selector == "" })
 	if v.carry, err = json.Marshal(v.state); err == nil && len(v.carry) > metric.MemoryBudget {
@@ -191,6 +210,19 @@ func (v *verification) record(reports []verify.Report, asked watch) (m v1alpha1.
 			len(v.look.Canary)+len(v.look.Stable), len(v.carry)>>10, metric.MemoryBudget>>10)
 	}
 	return m, err
+}
+
+// offerAccepting ends a measurement's message with the command that gets a retry past its findings.
+func (v *verification) offerAccepting(m *v1alpha1.Measurement) {
+	release, who := v.state.Release, "run"
+	if release.Name == "" || release.Experiment {
+		return
+	}
+	if v.Task.Metric.Settings.OnlyApproversAccept {
+		who, m.Metadata[verify.KeyOnlyApprovers] = "an approver can run", "true"
+	}
+	const room = plan.MaxMessage / 2 // the command must survive the cuts on its way to the Rollout
+	m.Message = fmt.Sprintf("%s. If that is harmless, %s: assay accept %s -n %s --reason TEXT", plaintext.Cut(m.Message, room), who, release.Name, v.look.Namespace)
 }
 
 // valueOf is one number, since the dashboards of Argo and Kargo cannot show an object: for traffic the

@@ -41,6 +41,10 @@ type Look struct {
 	Signals verifyspec.Adjustments
 	// Budget is how many bytes the watcher's memory may take.
 	Budget int
+	// Accepted are the findings that people have taken as harmless. Read them with Accepts.
+	Accepted []verifyspec.Acceptance
+
+	excused []string
 }
 
 // Share is the part of all requests, from 0 to 1, that the canary should be getting now.

@@ -17,6 +17,8 @@ const (
 	keySignal = "assay/signal-"
 	// KeyLog holds the Log of the gravest report that has one.
 	KeyLog = "assay/log"
+	// KeyOnlyApprovers marks a measurement whose findings only an approver may accept.
+	KeyOnlyApprovers = "assay/only-approvers-accept"
 	// KeyCanary and KeyStable are the label selectors that were used. They are on the metric's result.
 	KeyCanary = "assay/canary-pods"
 	KeyStable = "assay/stable-pods"

@@ -34,6 +34,7 @@ var strictness = map[string]func(Settings) int64{
 	"onFailure":       func(s Settings) int64 { return oneIf(!s.PauseOnFailure) },
 	"jobLogs":         func(s Settings) int64 { return oneIf(s.HideJobLogs) },
 	"logLines":        func(s Settings) int64 { return oneIf(s.HideLogLines) },
+	"accept":          func(s Settings) int64 { return oneIf(s.OnlyApproversAccept) },
 	"approvals":       func(s Settings) int64 { return oneIf(s.VerifiedApprovals) },
 	"noData": func(s Settings) int64 {
 		return 2*int64(slices.Index([]NoDataPolicy{NoDataPass, "", NoDataWait, NoDataInconclusive, NoDataFail}, s.NoData)) - oneIf(s.TrustConditions)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/text/plaintext"
 )
 
@@ -54,6 +55,8 @@ type MetricPlan struct {
 	Comparisons int `json:"comparisons,omitempty"`
 	// MostLooks is how many measurements of assay/traffic may be taken before a person is asked. Zero is no limit.
 	MostLooks int32 `json:"mostLooks,omitempty"`
+	// Accepted are the findings that a verifying metric takes as harmless.
+	Accepted []verifyspec.Acceptance `json:"accepted,omitempty"`
 	// Broken says why a dry-run metric cannot be measured. It ends that metric alone.
 	Broken string `json:"broken,omitempty"`
 	// Waived says why a verifying metric passes without being measured.

@@ -46,9 +46,10 @@ type Settings struct {
 	HideJobLogs             bool          `json:"hideJobLogs,omitempty"`
 	JobResult               bool          `json:"jobResult,omitempty"`
 	// VerifiedApprovals ignores a decision unless Kubernetes vouches for the name of its sender.
-	VerifiedApprovals bool `json:"verifiedApprovals,omitempty"`
-	HideLogLines      bool `json:"hideLogLines,omitempty"`
-	KeepWatching      bool `json:"keepWatching,omitempty"`
+	VerifiedApprovals   bool `json:"verifiedApprovals,omitempty"`
+	OnlyApproversAccept bool `json:"onlyApproversAccept,omitempty"`
+	HideLogLines        bool `json:"hideLogLines,omitempty"`
+	KeepWatching        bool `json:"keepWatching,omitempty"`
 }
 
 // StatusRange is an inclusive range of HTTP status codes.
@@ -120,6 +121,10 @@ var settings = map[string]setting{
 	}},
 	"jobLogs": {only: KindJob, apply: func(s *Settings, value string) (err error) {
 		s.HideJobLogs, err = isSecond(value, "true", "false")
+		return err
+	}},
+	"accept": {apply: func(s *Settings, value string) (err error) {
+		s.OnlyApproversAccept, err = isSecond(value, "editors", "approvers")
 		return err
 	}},
 	"logLines": {apply: func(s *Settings, value string) (err error) {

@@ -17,13 +17,14 @@ import (
 func WriteCSV(w io.Writer, runs []history.Overview) error {
 	rows := [][]string{{
 		"namespace", "name", "rollout", "revision", "stage", "phase", "started_at", "completed_at", "ended_by", "termination_cause",
-		"templates", "images", "approved_by", "rejected_by", "message", "origin", "uid",
+		"templates", "images", "approved_by", "rejected_by", "message", "origin", "uid", "accepted",
 	}}
 	for _, run := range runs {
 		row := []string{
 			run.Namespace, run.Name, run.Rollout, run.Revision, run.Stage, string(run.Phase), timeCell(run.StartedAt), timeCell(run.CompletedAt),
 			string(run.EndedBy), string(run.TerminationCause), strings.Join(run.Templates, " "), strings.Join(run.Images, " "),
 			answersCell(run, true), answersCell(run, false), run.Message, cmp.Or(string(run.Origin), "standalone"), run.UID,
+			acceptedCell(run),
 		}
 		for i := range row {
 			row[i] = formulaStart.ReplaceAllString(plaintext.Line(row[i]), "$1'$2")
@@ -52,6 +53,14 @@ func answersCell(run history.Overview, approved bool) string {
 		}
 	}
 	return strings.Join(names, ", ")
+}
+
+func acceptedCell(run history.Overview) string {
+	var cells []string
+	for _, a := range run.Accepted {
+		cells = append(cells, fmt.Sprintf("%s: %q for %q because %q", Verification(a.Verified), a.By, a.ID(), a.Reason))
+	}
+	return strings.Join(cells, ", ")
 }
 
 // Verification says whether Kubernetes vouched for the name on an answer.

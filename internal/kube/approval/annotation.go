@@ -1,6 +1,6 @@
-// Package approval passes a person's answer to an approval through the API server. The answer is
-// an annotation on the AnalysisRun. The admission policy "approvals" decides who may write one, and
-// accepts only the writer's own name in it.
+// Package approval passes a person's decision through the API server: the answer to an approval as an
+// annotation on the AnalysisRun, and an accepted finding as one on the Rollout. Admission policies decide
+// who may write one, and allow only the writer's own name in it.
 package approval
 
 import (
@@ -19,7 +19,7 @@ const KeyPrefix = "approval.assay/"
 
 // The lines of an answer's value. The policy reads them by these numbers.
 const (
-	lineVerb = iota
+	LineVerb = iota
 	LineName
 	LineBindings
 	lineReason // and all that follow
@@ -49,11 +49,11 @@ func Key(object metav1.Object, question run.Question) string {
 // Find returns the answer to a question, if the run has a well-formed one.
 func Find(object metav1.Object, question run.Question) (Annotation, bool) {
 	lines := strings.SplitN(object.GetAnnotations()[Key(object, question)], "\n", lineReason+1)
-	if len(lines) <= lineReason || (lines[lineVerb] != verbApproved && lines[lineVerb] != verbRejected) {
+	if len(lines) <= lineReason || (lines[LineVerb] != verbApproved && lines[LineVerb] != verbRejected) {
 		return Annotation{}, false
 	}
 	return Annotation{
-		Approved: lines[lineVerb] == verbApproved, By: lines[LineName], Reason: lines[lineReason],
+		Approved: lines[LineVerb] == verbApproved, By: lines[LineName], Reason: lines[lineReason],
 		Bindings: strings.Split(lines[LineBindings], " "),
 	}, true
 }

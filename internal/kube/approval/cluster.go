@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/assay/assay/api/v1alpha1"
@@ -40,7 +41,8 @@ func (e *DeniedError) Error() string { return e.reason }
 // Binding returns the UID of the binding that guards the run's answers, or "" if none does. It asks
 // by a dry run that the policy must deny, so a policy that exists but has no effect does not count.
 func Binding(ctx context.Context, cluster *kube.Cluster, object metav1.Object) (string, error) {
-	err := annotate(ctx, cluster, object, KeyPrefix+"probe", Annotation{Reason: object.GetResourceVersion()}, metav1.DryRunAll)
+	probe := Annotation{Reason: object.GetResourceVersion()}.value()
+	err := annotate(ctx, cluster, Target{v1alpha1.AnalysisRuns, object}, map[string]*string{KeyPrefix + "probe": &probe}, metav1.DryRunAll)
 	if denied, is := errors.AsType[*DeniedError](err); is {
 		return denied.binding, nil
 	}
@@ -50,7 +52,7 @@ func Binding(ctx context.Context, cluster *kube.Cluster, object metav1.Object) (
 // Submit writes an answer. Each installation of assay may have a binding, and each names itself in turn.
 func Submit(ctx context.Context, cluster *kube.Cluster, object metav1.Object, question run.Question, answer Annotation) error {
 	for {
-		err := annotate(ctx, cluster, object, Key(object, question), answer)
+		err := annotate(ctx, cluster, Target{v1alpha1.AnalysisRuns, object}, map[string]*string{Key(object, question): new(answer.value())})
 		denied, is := errors.AsType[*DeniedError](err)
 		if !is || denied.binding == "" || slices.Contains(answer.Bindings, denied.binding) {
 			return err
@@ -59,12 +61,19 @@ func Submit(ctx context.Context, cluster *kube.Cluster, object metav1.Object, qu
 	}
 }
 
-func annotate(ctx context.Context, cluster *kube.Cluster, object metav1.Object, key string, answer Annotation, dryRun ...string) error {
-	patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {Annotations: map[string]string{key: answer.value()}}})
+// Target is an object to annotate.
+type Target struct {
+	Resource schema.GroupVersionResource
+	metav1.Object
+}
+
+// annotate sets annotations, and removes those that are nil.
+func annotate(ctx context.Context, cluster *kube.Cluster, object Target, annotations map[string]*string, dryRun ...string) error {
+	patch, err := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": annotations}})
 	if err != nil {
 		return err
 	}
-	_, err = cluster.Metadata.Resource(v1alpha1.AnalysisRuns).Namespace(object.GetNamespace()).
+	_, err = cluster.Metadata.Resource(object.Resource).Namespace(object.GetNamespace()).
 		Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager, DryRun: dryRun})
 	if refusal, is := errors.AsType[*apierrors.StatusError](err); is && refusal.ErrStatus.Details != nil {
 		for _, cause := range refusal.ErrStatus.Details.Causes {

@@ -3,6 +3,7 @@ package contract
 import (
 	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/analysis/run"
+	"github.com/assay/assay/internal/analysis/verifyspec"
 )
 
 const (
@@ -25,11 +26,13 @@ type Audit struct {
 	// TerminationCause is what had happened to the Rollout when assay saw spec.terminate, if that is known.
 	TerminationCause rollout.TerminationCause `json:"terminationCause,omitempty"`
 	Answers          []run.AnswerRecord       `json:"approvals,omitempty"`
+	// Accepted are the findings that the run took as harmless.
+	Accepted []verifyspec.Acceptance `json:"accepted,omitempty"`
 }
 
 // Empty reports whether nothing is known yet.
 func (a Audit) Empty() bool {
-	return len(a.Templates)+len(a.Images)+len(a.Answers) == 0 && a.Stable == "" && a.EndedBy == "" && a.TerminationCause == ""
+	return len(a.Templates)+len(a.Images)+len(a.Answers)+len(a.Accepted) == 0 && a.Stable == "" && a.EndedBy == "" && a.TerminationCause == ""
 }
 
 // Ending says what ended a run.
