@@ -86,3 +86,81 @@ spec:
   policyName: __NAME__-approvals.__NAMESPACE__
   validationActions:
   - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/component: acceptances
+    app.kubernetes.io/name: assay
+  name: __NAME__-acceptances.__NAMESPACE__
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.resource.resource == 'rollouts' || request.dryRun
+    name: rollout-or-probe
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - argoproj.io
+      apiVersions:
+      - v1alpha1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - rollouts
+    - apiGroups:
+      - argoproj.io
+      apiVersions:
+      - v1alpha1
+      operations:
+      - UPDATE
+      resources:
+      - analysisruns
+  paramKind:
+    apiVersion: admissionregistration.k8s.io/v1
+    kind: ValidatingAdmissionPolicyBinding
+  validations:
+  - expression: variables.changed.all(k, k != 'accept.assay/probe' || params.metadata.uid
+      in variables.after[k].split('\n')[?2].orValue('').split(' '))
+    messageExpression: '''assay approvals: '' + ''use assay approve or assay reject;
+      an answer must name the binding '' + params.metadata.uid'
+    reason: Forbidden
+  - expression: variables.claims.all(k, variables.after[k].split('\n')[?1].orValue('')
+      == request.userInfo.username)
+    messageExpression: '''assay approvals: '' + ''an acceptance must carry the name
+      of its sender, '' + request.userInfo.username'
+    reason: Forbidden
+  - expression: variables.claims.all(k, variables.after[k].split('\n')[?0].orValue('')
+      != 'accepted as an approver') || authorizer.group('argoproj.io').resource('analysisruns').namespace(request.namespace).check('approve').allowed()
+    messageExpression: '''assay approvals: '' + request.userInfo.username + '' lacks
+      the verb approve on analysisruns in the namespace '' + request.namespace'
+    reason: Forbidden
+  variables:
+  - expression: dyn(object).metadata.?annotations.orValue({})
+    name: after
+  - expression: 'oldObject == null ? {} : dyn(oldObject).metadata.?annotations.orValue({})'
+    name: before
+  - expression: variables.after.filter(k, !(k in variables.before) || variables.before[k]
+      != variables.after[k])
+    name: changed
+  - expression: variables.changed.filter(k, k.startsWith('accept.assay/') && params.metadata.uid
+      in variables.after[k].split('\n')[?2].orValue('').split(' ') && dyn(object).metadata.?uid.orValue('none')
+      in variables.after[k].split('\n')[?2].orValue('').split(' '))
+    name: claims
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: acceptances
+    app.kubernetes.io/name: assay
+  name: __NAME__-acceptances.__NAMESPACE__
+spec:
+  paramRef:
+    name: __NAME__-acceptances.__NAMESPACE__
+    parameterNotFoundAction: Allow
+  policyName: __NAME__-acceptances.__NAMESPACE__
+  validationActions:
+  - Deny
