@@ -36,7 +36,7 @@ type testCase struct {
 func loadCases(t *testing.T) []testCase {
 	t.Helper()
 	var all []testCase
-	for _, file := range []string{"testdata/recorded.json", "testdata/improved.json", "testdata/typed.json", "testdata/reported.json"} {
+	for _, file := range []string{"testdata/recorded.json", "testdata/improved.json", "testdata/typed.json", "testdata/defaults.json", "testdata/reported.json"} {
 		content, err := os.ReadFile(file)
 		require.NoError(t, err)
 		decoder := json.NewDecoder(bytes.NewReader(content))
@@ -45,7 +45,7 @@ func loadCases(t *testing.T) []testCase {
 		require.NoError(t, decoder.Decode(&cases), file)
 		all = append(all, cases...)
 	}
-	require.Len(t, all, 164)
+	require.Len(t, all, 170)
 	return all
 }
 
