@@ -76,7 +76,7 @@ func (x *access) callJobs(ctx context.Context, request jobs.Assignment, task run
 func (x *access) jobRequest(task run.Task, scrubber *judge.Scrubber) jobs.Assignment {
 	return jobs.Assignment{
 		Run: x.request.Run, Metric: task.Metric.Name(), Number: task.Number,
-		Job: *task.Metric.Spec.Provider.Job, Settings: task.Metric.Settings, Scrubber: scrubber,
+		Job: *task.Metric.Spec.Provider.Job, Settings: task.Metric.Settings, Rules: task.Metric.Rules, Scrubber: scrubber,
 	}
 }
 

@@ -99,3 +99,24 @@ func TestStuckJobs(t *testing.T) {
 		in.Expect(t, analysisRun.UID, 1, 1)
 	})
 }
+
+func TestAPlainSidecar(t *testing.T) {
+	t.Parallel()
+	in := install(t, "")
+	beside := func(job *batchv1.JobSpec) {
+		pod := &job.Template.Spec
+		job.BackoffLimit, pod.TerminationGracePeriodSeconds = nil, new(int64(1))
+		pod.Containers = append(pod.Containers, corev1.Container{Name: "proxy", Image: "busybox:1", Command: []string{"sleep", "600"}})
+	}
+	failing, passing := in.run(t, check("echo checkout got 500; exit 3", beside)), in.run(t, check("true", beside))
+
+	measurement := latest(verdict(t, failing, v1alpha1.PhaseFailed))
+	require.Contains(t, measurement.Message, "exited with code 3, but the Job cannot end while container proxy keeps running")
+	require.Contains(t, measurement.Metadata[plan.KeyJobLog], "checkout got 500")
+	in.Expect(t, failing.UID, 1, 0)
+
+	const cure = "move it to initContainers with restartPolicy: Always"
+	require.Equal(t, v1alpha1.PhaseRunning, passing.Await(t, saying(cure)).Status.Phase)
+	awaitEvent(t, passing, jobs.ReasonStuck, cure)
+	passing.Delete(t)
+}

@@ -171,9 +171,10 @@ func (r *Run) resultOf(m *metricRun, metadata map[string]string) *v1alpha1.Metri
 func (r *Run) count(m *metricRun, measurement *v1alpha1.Measurement, outcome Outcome) {
 	result := m.result()
 	m.remember(measurement, outcome.Result, outcome.At)
-	// A Job's own TTL is held back until now, and one that did not start in time must go.
+	// A Job's own TTL is held back until now, and one that did not start in time or cannot end must go.
 	timedOut := m.Settings.JobStartTimeout > 0 && measurement.Phase == v1alpha1.PhaseInconclusive
-	if job := m.Spec.Provider.Job; job != nil && (job.Spec.TTLSecondsAfterFinished != nil || timedOut) {
+	heldOpen := m.Rules.AtLeast(plan.Rules4) && measurement.Phase == v1alpha1.PhaseFailed && measurement.Metadata[plan.KeyJobStuck] != ""
+	if job := m.Spec.Provider.Job; job != nil && (job.Spec.TTLSecondsAfterFinished != nil || timedOut || heldOpen) {
 		r.news.Leftovers = append(r.news.Leftovers, Leftover{Task: r.task(m, ""), Recorded: measurement.DeepCopy()})
 	}
 	if measurement.Phase == v1alpha1.PhaseError {

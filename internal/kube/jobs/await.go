@@ -46,7 +46,8 @@ func (m *Manager) Await(ctx context.Context, req Assignment, current v1alpha1.Me
 		if job == nil || (job.DeletionTimestamp != nil && ending(job) == nil) {
 			return finished(current, v1alpha1.PhaseError, fmt.Sprintf("the Job %s/%s was deleted before its result was read", at.namespace, name)), nil
 		}
-		if report, err := s.assess(ctx, w.view(job)); report != nil || err != nil {
+		seen, now := w.view(job), time.Now()
+		if report, err := s.assess(ctx, seen, now); report != nil || err != nil {
 			return *cmp.Or(report, &Report{}), err
 		}
 		// The watch never reports a Job that is deleted before its first list, so poll until it has this one.
@@ -54,8 +55,13 @@ func (m *Manager) Await(ctx context.Context, req Assignment, current v1alpha1.Me
 		if w.cached(job) == nil {
 			recheck = time.After(unseenRecheck)
 		}
+		var graceOver <-chan time.Time
+		if l, _ := s.lingering(seen); !l.nextChange(now).IsZero() {
+			graceOver = time.After(time.Until(l.nextChange(now)))
+		}
 		select {
 		case <-news:
+		case <-graceOver:
 		case <-overdue:
 		case <-recheck:
 		case <-w.ctx.Done():
@@ -92,7 +98,7 @@ func (s *subject) startDeadline() time.Time {
 }
 
 // assess returns a report if the Job has ended or its state has changed, and nil otherwise.
-func (s *subject) assess(ctx context.Context, v view) (*Report, error) {
+func (s *subject) assess(ctx context.Context, v view, now time.Time) (*Report, error) {
 	if len(v.pods) > 0 {
 		s.lastPods = v.pods
 	}
@@ -101,10 +107,15 @@ func (s *subject) assess(ctx context.Context, v view) (*Report, error) {
 		return &report, err
 	}
 	stuck := v.obstacle()
+	if l, lingers := s.lingering(v); lingers && s.hasFailed(l, now) {
+		return s.failLingering(ctx, v, l)
+	} else if lingers && stuck.reason == "" && !now.Before(l.noticeAt) {
+		stuck = l.obstacle()
+	}
 	if isPullFailure(stuck.reason) {
 		return s.stuckReport(finished(s.current, v1alpha1.PhaseInconclusive, stuck.message), stuck), nil
 	}
-	if s.Settings.JobStartTimeout > 0 && !time.Now().Before(s.startDeadline()) && !v.started() {
+	if s.Settings.JobStartTimeout > 0 && !now.Before(s.startDeadline()) && !v.started() {
 		if report, err := s.timeOut(ctx, v); report != nil || err != nil {
 			return report, err
 		}
@@ -113,7 +124,7 @@ func (s *subject) assess(ctx context.Context, v view) (*Report, error) {
 	next := Report{Measurement: *s.current.DeepCopy()}
 	next.Measurement.Message = stuck.message
 	switch {
-	case stuck.reason == "" && known != "" && (v.complete || v.started()):
+	case stuck.reason == "" && known != "" && (v.complete || (v.started() && known != reasonSidecarRunning)):
 		delete(next.Measurement.Metadata, plan.KeyJobStuck)
 		return &next, nil
 	case stuck.reason == "":

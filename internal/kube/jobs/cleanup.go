@@ -55,7 +55,7 @@ func (m *Manager) Stop(ctx context.Context, req Assignment, current *v1alpha1.Me
 }
 
 // Release is called once a Job's measurement is in the history. It sets the Job's ttlSecondsAfterFinished, or
-// deletes the Job if it did not start in time.
+// deletes the Job if it did not start in time or a sidecar holds it open.
 func (m *Manager) Release(ctx context.Context, req Assignment, recorded v1alpha1.Measurement) error {
 	at, job, err := m.jobOf(ctx, req.Run, recorded)
 	if job == nil {

@@ -128,12 +128,20 @@ func (s *subject) explain(ctx context.Context, end *batchv1.JobCondition, pods [
 	}
 	message := fmt.Sprintf("the Job failed (%s): %s", cmp.Or(end.Reason, "no reason given"), cmp.Or(strings.Join(causes, "; "), end.Message))
 	report := finished(s.current, v1alpha1.PhaseFailed, message)
-	if found && !s.Settings.HideJobLogs {
-		if tail, err := s.logTail(ctx, c); err != nil {
-			report.Measurement.Metadata[plan.KeyJobLogOmitted] = err.Error()
-		} else if tail != "" {
-			report.Measurement.Metadata[plan.KeyJobLog] = tail
-		}
+	if found {
+		s.attachTail(ctx, &report, c)
 	}
 	return report, ctx.Err()
+}
+
+// attachTail adds the end of what the culprit wrote, or the reason why that is missing.
+func (s *subject) attachTail(ctx context.Context, report *Report, c culprit) {
+	if s.Settings.HideJobLogs {
+		return
+	}
+	if tail, err := s.logTail(ctx, c); err != nil {
+		report.Measurement.Metadata[plan.KeyJobLogOmitted] = err.Error()
+	} else if tail != "" {
+		report.Measurement.Metadata[plan.KeyJobLog] = tail
+	}
 }

@@ -42,6 +42,7 @@ type Assignment struct {
 	Number   int
 	Job      v1alpha1.JobMetric
 	Settings plan.Settings
+	Rules    plan.Rules
 	// Scrubber holds the run's Secret args. It is given the pod's Secrets too.
 	Scrubber *judge.Scrubber
 	// LogBudget is how many bytes the Job's whole log may take once packed. Zero keeps none.

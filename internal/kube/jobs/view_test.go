@@ -64,7 +64,7 @@ func TestOnlyANewCauseIsNews(t *testing.T) {
 	s := newSubject(Assignment{Metric: "smoke"}, place{}, v1alpha1.Measurement{Metadata: map[string]string{plan.KeyJobName: "job"}})
 	s.Scrubber.Add("hush")
 	news := func(complete bool, pods string) bool {
-		report, err := s.assess(t.Context(), view{job: &batchv1.Job{}, complete: complete, pods: parse[[]*corev1.Pod](t, pods)})
+		report, err := s.assess(t.Context(), view{job: &batchv1.Job{}, complete: complete, pods: parse[[]*corev1.Pod](t, pods)}, time.Now())
 		require.NoError(t, err)
 		if report != nil {
 			s.current = report.Measurement
