@@ -82,3 +82,40 @@ func TestTheAuditSaysWhatEndedTheRun(t *testing.T) {
 	assert.Equal(t, contract.Audit{EndedBy: contract.EndedByRefusal}, ended(`metrics: [{name: m, count: 2}]`, nil, cancel))
 	assert.Equal(t, contract.Audit{EndedBy: contract.EndedByTermination, TerminationCause: rollout.CauseForced}, ended(endless, []string{"1"}, (*world).terminate))
 }
+
+const twoApprovals = `metrics: [{name: legal, provider: {plugin: {assay/approval: {timeout: 72h}}}}, {name: ops, provider: {plugin: {assay/approval: {timeout: 72h}}}}]`
+
+func TestARejectionNeedsNoMetricAndNoWellFormedPayload(t *testing.T) {
+	for _, payload := range []any{nil, "freeze", contract.Decision{By: "on-call"}, 7, map[string]any{"reason": 7}} {
+		w := newWorld(t, twoApprovals, nil)
+		w.cues = cues{
+			1 * time.Hour: signal(contract.SignalReject, payload),
+			2 * time.Hour: signal(contract.SignalApprove, contract.Decision{Metric: "legal"}),
+			3 * time.Hour: signal(contract.SignalApprove, contract.Decision{Metric: "ops"}),
+		}
+		status := w.play()
+		assert.Equal(t, v1alpha1.PhaseFailed, status.Phase, payload)
+		assert.EqualValues(t, 2, status.RunSummary.Failed, payload)
+	}
+}
+
+func TestAnIgnoredAnswerShowsOnTheRun(t *testing.T) {
+	late := `{metrics: [{name: legal, initialDelay: 30h, provider: {plugin: {assay/approval: {timeout: 72h}}}}]}`
+	for _, c := range []struct {
+		spec, signal string
+		payload      any
+		want         string
+	}{
+		{twoApprovals, contract.SignalApprove, contract.Decision{By: "ada"}, "An approval in the name of ada was ignored: 2 approvals are waiting; name the metric"},
+		{twoApprovals, contract.SignalReject, contract.Decision{By: "ada", Metric: "opps"}, `A rejection of "opps" in the name of ada was ignored: no such approval is waiting`},
+		{twoApprovals, contract.SignalApprove, 7, "was ignored: its payload is neither"},
+		{late, contract.SignalApprove, nil, "was ignored: no such approval is waiting"},
+	} {
+		w := newWorld(t, c.spec, nil)
+		w.rollEvery, w.cues = 20*time.Hour, cues{time.Hour: signal(c.signal, c.payload)}
+		status := w.play()
+		assert.Equal(t, v1alpha1.PhaseInconclusive, status.Phase)
+		assert.Contains(t, status.MetricResults[0].Measurements[0].Metadata[plan.KeyWarning], c.want)
+		assert.Contains(t, w.events, "AnswerIgnored")
+	}
+}

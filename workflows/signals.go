@@ -3,10 +3,12 @@ package workflows
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/temporal/contract"
 )
@@ -106,8 +108,12 @@ func (e *execution) takeDecisions(channel workflow.ReceiveChannel, approved bool
 		if len(payload) > 0 && json.Unmarshal(payload, &decision.Reason) != nil {
 			err = json.Unmarshal(payload, &decision)
 		}
-		if err == nil {
-			err = e.run.Decide(run.Answer{Metric: decision.Metric, Approved: approved, By: decision.By, Reason: decision.Reason}, e.now())
+		answer := run.Answer{Metric: decision.Metric, Approved: approved, By: decision.By, Reason: decision.Reason}
+		// A rejection means no, however its payload is written.
+		if err == nil || (!approved && e.rules.AtLeast(plan.Rules4)) {
+			err = e.run.Decide(answer, e.now())
+		} else {
+			err = e.run.Ignore(answer, errors.New(`its payload is neither a reason in quotes nor {"by": "…", "reason": "…", "metric": "…"}`))
 		}
 		if err != nil {
 			e.log().Warn("A decision was ignored", "signal", channel.Name(), "error", err)

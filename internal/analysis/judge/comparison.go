@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -152,9 +151,8 @@ func withComparisons(metadata map[string]string, comparisons []Comparison) map[s
 	if len(comparisons) == 0 {
 		return metadata
 	}
-	metadata = maps.Collect(maps.All(metadata))
-	metadata[plan.KeyComparisons], _ = jsonvalue.Compact(comparisons) // they hold only text, numbers and booleans
-	return metadata
+	record, _ := jsonvalue.Compact(comparisons) // they hold only text, numbers and booleans
+	return plan.WithMetadata(metadata, plan.KeyComparisons, record)
 }
 
 // whatDecided begins a measurement's message, as in `result.status was "DOWN"` or `measured 0.31`.

@@ -151,8 +151,7 @@ func applyNoData(policy plan.NoDataPolicy, lack string, m v1alpha1.Measurement) 
 		m.Phase = v1alpha1.PhaseInconclusive
 	case plan.NoDataWait:
 		m.Phase = v1alpha1.PhaseInconclusive
-		m.Metadata = maps.Collect(maps.All(m.Metadata))
-		m.Metadata[plan.KeyUndecided] = "true"
+		m.Metadata = plan.WithMetadata(m.Metadata, plan.KeyUndecided, "true")
 	}
 	return m
 }

@@ -2,7 +2,6 @@ package judge
 
 import (
 	"encoding/json"
-	"maps"
 	"reflect"
 	"strconv"
 	"strings"
@@ -58,8 +57,7 @@ func (r *Reading) Warn(warning string) {
 	if warning == "" {
 		return
 	}
-	r.Metadata = maps.Collect(maps.All(r.Metadata))
-	r.Metadata[plan.KeyWarning] = strings.TrimPrefix(r.Metadata[plan.KeyWarning]+"; "+warning, "; ")
+	r.Metadata = plan.WithMetadata(r.Metadata, plan.KeyWarning, strings.TrimPrefix(r.Metadata[plan.KeyWarning]+"; "+warning, "; "))
 }
 
 // Series is one Prometheus series. Value is the last of Values.

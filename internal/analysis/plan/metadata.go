@@ -1,5 +1,7 @@
 package plan
 
+import "maps"
+
 // Keys of a measurement's metadata that more than one package reads.
 const (
 	// KeyUndecided marks an Inconclusive measurement that only waits for more data.
@@ -30,6 +32,15 @@ const (
 // scrubbed because it happens to match a Secret's value, that work could not be found again.
 var locatorKeys = map[string]bool{
 	KeyJobName: true, KeyJobNamespace: true, KeyJobTarget: true, "canaryExecutionId": true, KeyChildWorkflow: true,
+}
+
+// WithMetadata returns a copy with one entry set. Earlier copies of a measurement share its map.
+func WithMetadata(metadata map[string]string, key, value string) map[string]string {
+	changed := make(map[string]string, len(metadata)+1)
+	//workflowcheck:ignore the order does not show in a map
+	maps.Copy(changed, metadata)
+	changed[key] = value
+	return changed
 }
 
 // MapMetadata returns a copy with every value changed, except those that say where the work runs.

@@ -27,6 +27,8 @@ const (
 const (
 	acceptsAny      = "any"
 	acceptsVerified = "verified"
+
+	reasonAnswerIgnored = "AnswerIgnored"
 )
 
 // Question is an approval as its measurement shows it.
@@ -66,7 +68,7 @@ func Waiting(status v1alpha1.AnalysisRunStatus) []Question {
 // IsVerified reports whether a measurement records a verified answer.
 func IsVerified(m *v1alpha1.Measurement) bool { return m.Metadata[KeyVerified] == "true" }
 
-// Answer is a person's decision. Metric may be empty while only one approval is waiting.
+// Answer is a person's decision. An approval needs no Metric while only one is waiting.
 type Answer struct {
 	Metric     string
 	Approved   bool
@@ -114,36 +116,84 @@ func (r *Run) ask(m *metricRun, now time.Time) {
 	if m.Approval.Timeout > 0 {
 		waiting.ResumeAt = Stamp(now.Add(m.Approval.Timeout + time.Second - 1)) // rounded up, so never early
 	}
+	m.showIgnoredAnswer(&waiting)
 	r.store(m, waiting, Outcome{At: now}, now)
 	r.news.Events = append(r.news.Events, Event{Reason: "ApprovalRequested",
 		Message: fmt.Sprintf("Metric '%s' waits for assay approve or assay reject: %s", m.Name(), prompt)})
 }
 
-// Decide answers a waiting approval. An answer that comes before the question is not kept.
+// Decide answers a waiting approval. An answer that comes before the question is not kept. A
+// rejection that names no metric is for every approval that waits.
 func (r *Run) Decide(answer Answer, now time.Time) error {
-	var waiting []*metricRun
-	for _, m := range r.metrics {
-		if m.Kind == plan.KindApproval && InFlight(m.result()) != nil && (answer.Metric == "" || answer.Metric == m.Name()) {
-			waiting = append(waiting, m)
+	waiting := r.approvals(func(m *metricRun) bool {
+		return InFlight(m.result()) != nil && (answer.Metric == "" || answer.Metric == m.Name())
+	})
+	if len(waiting) == 0 {
+		return r.Ignore(answer, errors.New("no such approval is waiting"))
+	}
+	if len(waiting) > 1 && (answer.Approved || !r.plan.Rules.AtLeast(plan.Rules4)) {
+		return r.Ignore(answer, fmt.Errorf("%d approvals are waiting; name the metric", len(waiting)))
+	}
+	var ignored []error
+	for _, m := range waiting {
+		answer.Metric = m.Name()
+		ignored = append(ignored, r.decide(m, answer, now))
+	}
+	return errors.Join(ignored...)
+}
+
+func (r *Run) approvals(wanted func(*metricRun) bool) []*metricRun {
+	return slices.DeleteFunc(slices.Clone(r.metrics), func(m *metricRun) bool { return m.Kind != plan.KindApproval || !wanted(m) })
+}
+
+// Ignore shows on the run that an answer had no effect, since a signal's sender is told nothing. It returns the cause.
+func (r *Run) Ignore(answer Answer, cause error) error {
+	if !r.plan.Rules.AtLeast(plan.Rules4) || r.Done() {
+		return cause
+	}
+	notice := "A rejection"
+	if answer.Approved {
+		notice = "An approval"
+	}
+	if answer.Metric != "" {
+		notice += fmt.Sprintf(" of %q", plaintext.Cut(answer.Metric, 256))
+	}
+	notice += fmt.Sprintf(" in the name of %s was ignored: %s", answer.Name(), plaintext.Cut(cause.Error(), 256))
+	r.news.Events = append(r.news.Events, Event{Warning: true, Reason: reasonAnswerIgnored, Message: notice})
+	r.changed(true)
+	concerned := r.approvals(func(m *metricRun) bool { return m.Name() == answer.Metric })
+	if len(concerned) == 0 {
+		concerned = r.approvals(func(*metricRun) bool { return true })
+	}
+	for _, m := range concerned {
+		m.IgnoredAnswer = notice
+		if result := m.result(); result != nil && len(result.Measurements) > 0 {
+			m.showIgnoredAnswer(&result.Measurements[len(result.Measurements)-1])
+			r.grow(len(notice))
 		}
 	}
-	if len(waiting) == 0 {
-		return errors.New("no such approval is waiting")
+	return cause
+}
+
+func (m *metricRun) showIgnoredAnswer(measurement *v1alpha1.Measurement) {
+	if m.IgnoredAnswer != "" {
+		measurement.Metadata = plan.WithMetadata(measurement.Metadata, plan.KeyWarning, m.IgnoredAnswer)
 	}
-	if len(waiting) > 1 {
-		return fmt.Errorf("%d approvals are waiting; name the metric", len(waiting))
-	}
-	m := waiting[0]
+}
+
+func (r *Run) decide(m *metricRun, answer Answer, now time.Time) error {
 	if m.Settings.VerifiedApprovals && !answer.Verified {
-		r.news.Urgent = true // Events go out with a status write
-		r.news.Events = append(r.news.Events, Event{Warning: true, Reason: "AnswerIgnored", Message: fmt.Sprintf(
-			"Metric '%s' ignored an answer in the name of %s, because it is not verified and assay.approvals is verified", m.Name(), answer.Name())})
-		return errors.New("the answer is not verified, and assay.approvals is verified")
+		if !m.Rules.AtLeast(plan.Rules4) {
+			r.news.Urgent = true // Events go out with a status write
+			r.news.Events = append(r.news.Events, Event{Warning: true, Reason: reasonAnswerIgnored, Message: fmt.Sprintf(
+				"Metric '%s' ignored an answer in the name of %s, because it is not verified and assay.approvals is verified", m.Name(), answer.Name())})
+		}
+		return r.Ignore(answer, errors.New("it is not verified and assay.approvals is verified"))
 	}
 	decided := *InFlight(m.result())
 	deadline, bounded := r.deadline(m)
 	if answer.Approved && (r.state.Ending || timedOut(&decided, now) || (bounded && !now.Before(deadline))) {
-		return errors.New("the approval came too late")
+		return r.Ignore(answer, errors.New("it came too late"))
 	}
 	by, reason := answer.Name(), plaintext.Cut(answer.Reason, plan.MaxMessage/2)
 	verb := "rejected"
@@ -159,6 +209,7 @@ func (r *Run) Decide(answer Answer, now time.Time) error {
 		decided.Message += ": " + reason
 		decided.Metadata[KeyReason] = reason
 	}
+	m.showIgnoredAnswer(&decided)
 	r.store(m, decided, Outcome{At: now}, now)
 	return nil
 }

@@ -225,7 +225,8 @@ func TestApprovals(t *testing.T) {
 	status := d.play(forever)
 	assert.Equal(t, `Metric "b" assessed Failed due to a rejection: rejected by on-call: freeze`, status.Message)
 	approved := run.Last(resultOf(status, "a"))
-	assert.Equal(t, map[string]string{run.KeyPrompt: "Ship it?", run.KeyDecidedBy: "release-bot", run.KeyReason: "looks fine", run.KeyVerified: "false"}, approved.Metadata)
+	assert.Equal(t, map[string]string{run.KeyPrompt: "Ship it?", run.KeyDecidedBy: "release-bot", run.KeyReason: "looks fine", run.KeyVerified: "false",
+		plan.KeyWarning: `An approval of "a" in the name of an unnamed sender of the signal was ignored: it came too late`}, approved.Metadata)
 	assert.Equal(t, epoch.Add(2*time.Minute), approved.FinishedAt.Time)
 }
 

@@ -55,6 +55,9 @@ type Memory struct {
 	Previous []string        `json:"previous,omitempty"`
 	Carry    json.RawMessage `json:"carry,omitempty"`
 
+	// IgnoredAnswer tells of the latest answer to an approval that had no effect.
+	IgnoredAnswer string `json:"ignoredAnswer,omitempty"`
+
 	// Unconfirmed marks a start that was given up, and may or may not have made its Job.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Overdue says what the metric was waiting for when its deadline passed.
