@@ -1,5 +1,6 @@
 # Makes Argo's own notifications say why an analysis did not pass. Merge it into the ConfigMap of this name. A Rollout
 # subscribes with an annotation such as notifications.argoproj.io/subscribe.on-analysis-run-failed.slack: shop-releases
+# A link to a run's page is the permission to read it. So that Slack does not fetch it, add disableUnfurl: true to service.slack.
 apiVersion: v1
 kind: ConfigMap
 metadata:

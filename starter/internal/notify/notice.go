@@ -37,8 +37,9 @@ func (n Notice) body() ([]byte, error) {
 	n.Cause = plaintext.Cut(n.Cause, plan.MaxMessage)
 	return json.Marshal(struct {
 		Text string `json:"text"`
-		// UnfurlLinks is false because the link to a run's page is also the permission to read it.
+		// Slack fetches a link unless both are false, and the link to a run's page is the permission to read it.
 		UnfurlLinks bool   `json:"unfurl_links"`
+		UnfurlMedia bool   `json:"unfurl_media"`
 		Assay       Notice `json:"assay"`
 	}{Text: slackEscaper.Replace(n.text()), Assay: n})
 }

@@ -141,7 +141,7 @@ func TestSeveralNotifiersRetryAndDeliverOnce(t *testing.T) {
 		assert.NotContains(t, stop(), "s3cr3t")
 	}
 	require.Len(t, bodies, 3, "two refusals and one delivery")
-	assert.JSONEq(t, `{"unfurl_links": false,
+	assert.JSONEq(t, `{"unfurl_links": false, "unfurl_media": false,
 		"text": "Rollout shop/cart (revision 4, step 2) has an analysis that ended Failed: errors were 0.5 &gt; 0.01\n`+"`assay get cart-1 -n shop`"+`\nhttps://pages.test/r/abc",
 		"assay": {"event": "run-not-passed", "namespace": "shop", "name": "cart-1", "uid": "u1", "rollout": "cart", "revision": "4",
 			"stage": "step 2", "phase": "Failed", "cause": "errors were 0.5 > 0.01", "link": "https://pages.test/r/abc"}}`, string(<-bodies))
