@@ -125,11 +125,11 @@ func createWhole(path string, write func(draft string) error) error {
 	return os.Rename(draft, path)
 }
 
-// With these pragmas a killed process loses nothing. A power cut may lose the last commits, but
-// leaves the database whole.
+// With these pragmas each commit is on the disk before it is acknowledged, so not even a power cut
+// loses it. Only macOS needs fullfsync for that.
 func onDisk(path string) *config.SQL {
 	return database(path, map[string]string{
-		"mode": "rw", "journal_mode": "wal", "synchronous": "normal",
+		"mode": "rw", "journal_mode": "wal", "synchronous": "full", "fullfsync": "on",
 		"busy_timeout": "10000", "cache_size": "-32000", "temp_store": "memory", "wal_autocheckpoint": "4000",
 	})
 }
