@@ -11,6 +11,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/rollout"
+	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/temporal/contract"
 )
