@@ -138,14 +138,15 @@ func (f *runFlags) choose(ctx context.Context, cfg config.Config, paths []string
 func runInOrder(ctx context.Context, cmd *cobra.Command, engine *engine, live *view.Live, analyses []standalone.Analysis) ([]report.Entry, error) {
 	defer context.AfterFunc(ctx, func() { cmd.PrintErrln("Stopping the run and removing its Jobs. Interrupt again to leave at once.") })()
 	defer live.Animate()()
+	warn := func(err error) { cmd.PrintErrln("Warning:", plaintext.Line(err.Error())) }
 	var entries []report.Entry
 	for i, analysis := range analyses {
-		record, err := standalone.Execute(ctx, engine.launcher, engine.reader, analysis, live.Show)
+		record, err := standalone.Execute(ctx, engine.launcher, engine.reader, analysis, live.Show, warn)
 		if err != nil {
 			return nil, err
 		}
 		if err := live.Finish(record); err != nil {
-			cmd.PrintErrln("Warning:", err) // the exit code still tells the verdict
+			warn(err) // the exit code still tells the verdict
 		}
 		entries = append(entries, report.Entry{Record: record})
 		if rest := analyses[i+1:]; len(rest) > 0 && (record.Phase != v1alpha1.PhaseSuccessful || ctx.Err() != nil) {

@@ -43,6 +43,29 @@ func TestRunGoesOnAfterARestart(t *testing.T) {
 	}
 }
 
+func TestAssayRunOutlastsARestartOfItsServer(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(*testenv.DevServer){
+		"SIGTERM": func(dev *testenv.DevServer) { dev.Stop() },
+		"SIGKILL": func(dev *testenv.DevServer) { dev.Kill() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dev, service := testenv.Dev(t, "--ui-port", "0"), newBackend(t, false)
+			file := filepath.Join(t.TempDir(), "run.yaml")
+			manifest := `{apiVersion: argoproj.io/v1alpha1, kind: AnalysisRun, metadata: {name: check}, spec: ` + service.spec() + `}`
+			require.NoError(t, os.WriteFile(file, []byte(manifest), 0o600))
+			run := testenv.Start(t, testenv.Binary(t), "run", file, "--temporal-address", dev.Address)
+			run.AwaitLog("measured 0")
+
+			end(dev)
+			service.healthy.Store(true)
+			dev.Start()
+			require.Zero(t, run.Wait(), run.Log())
+		})
+	}
+}
+
 func TestDevNeedsNothingButItsBinary(t *testing.T) {
 	t.Parallel()
 	home, port, uiPort := t.TempDir(), freePort(t), freePort(t)
