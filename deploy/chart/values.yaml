@@ -173,7 +173,8 @@ disruptionBudget:
   enabled: true
 
 # The templates assay-verify, assay-pods, assay-logs and assay-traffic. assay-verify includes traffic
-# if config.providers.prometheus-address is set. A shadow installs none.
+# if config.providers.prometheus-address is set. A shadow installs none. Once installed they are never
+# removed, because Argo stops serving a Rollout that names a missing template.
 templates:
   install: true
 

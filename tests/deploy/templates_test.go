@@ -22,6 +22,8 @@ func TestChartInstallsTheTemplatesThatAssayKnows(t *testing.T) {
 		installed := map[string]v1alpha1.AnalysisTemplateSpec{}
 		for _, template := range objects[v1alpha1.ClusterAnalysisTemplate](t, render(t, "shop", values), v1alpha1.KindClusterAnalysisTemplate) {
 			installed[template.Name] = template.Spec
+			require.Equal(t, "keep", template.Annotations["helm.sh/resource-policy"])
+			require.Equal(t, "Prune=false,Delete=false", template.Annotations["argocd.argoproj.io/sync-options"])
 			_, problems := plan.Check(v1alpha1.AnalysisRunSpec{Metrics: template.Spec.Metrics, Args: template.Spec.Args}, plan.Options{})
 			require.Empty(t, problems, template.Name)
 		}

@@ -59,12 +59,12 @@ its values lack is used, as after `helm upgrade --reuse-values` from a chart tha
 {{- end -}}
 
 {{- /*
-Not empty if another Helm release owns a cluster-wide object. The installations of one cluster share
+The namespace/name of another Helm release that owns an object, if any. The installations of one cluster share
 the objects whose names people type, and Helm would refuse to create one a second time.
 */ -}}
 {{- define "assay.ownedElsewhere" -}}
-{{- $owner := dig "metadata" "annotations" dict (lookup .apiVersion .kind "" .name) -}}
+{{- $owner := dig "metadata" "annotations" dict (lookup .apiVersion .kind (.namespace | default "") .name) -}}
 {{- $name := get $owner "meta.helm.sh/release-name" -}}
 {{- $ours := and (eq $name .release.Name) (eq (get $owner "meta.helm.sh/release-namespace") .release.Namespace) -}}
-{{- if and $name (not $ours) }}true{{ end -}}
+{{- if and $name (not $ours) }}{{ get $owner "meta.helm.sh/release-namespace" }}/{{ $name }}{{ end -}}
 {{- end -}}

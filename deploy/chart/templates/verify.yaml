@@ -19,8 +19,7 @@
 {{- end }}
 
 {{- range $name, $spec := $specs }}
-{{- $template := dict "release" $.Release "apiVersion" "argoproj.io/v1alpha1" "kind" $kind "name" $name }}
-{{- if or $.Values.namespaced (not (include "assay.ownedElsewhere" $template)) }}
+{{- if not (include "assay.templateOwnedElsewhere" (list $ $name)) }}
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: {{ $kind }}
@@ -29,6 +28,8 @@ metadata:
   {{- if $.Values.namespaced }}
   namespace: {{ quote $.Release.Namespace }}
   {{- end }}
+  {{- /* Argo stops scaling a Rollout that names a missing template, and does not even abort it. */}}
+  annotations: {{- include "assay.keep" $ | nindent 4 }}
   labels: {{- include "assay.labels" $ | nindent 4 }}
 spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}

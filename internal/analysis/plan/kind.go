@@ -2,6 +2,8 @@ package plan
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/assay/assay/api/v1alpha1"
 )
@@ -48,10 +50,9 @@ func KindOf(p v1alpha1.MetricProvider) (Kind, error) {
 		}
 	}
 	for name := range p.Plugin {
-		switch kind := Kind(name); kind {
-		case KindCompare, KindApproval, KindWorkflow, KindPods, KindLogs, KindTraffic:
+		if kind := Kind(name); kind.BuiltIn() {
 			kinds = append(kinds, kind)
-		default:
+		} else {
 			kinds = append(kinds, KindPlugin)
 		}
 	}
@@ -63,6 +64,22 @@ func KindOf(p v1alpha1.MetricProvider) (Kind, error) {
 	default:
 		return "", errors.New("multiple providers specified")
 	}
+}
+
+// BuiltIn reports whether only assay can measure the kind. Argo would look for a plugin of that name.
+func (k Kind) BuiltIn() bool {
+	return k == KindCompare || k == KindApproval || k == KindWorkflow || k.Verifies()
+}
+
+// BuiltInKinds lists the kinds among the metrics that only assay can measure, or returns "" if there is none.
+func BuiltInKinds(metrics []v1alpha1.Metric) string {
+	var names []string
+	for _, metric := range metrics {
+		if kind, _ := KindOf(metric.Provider); kind.BuiltIn() && !slices.Contains(names, string(kind)) {
+			names = append(names, string(kind))
+		}
+	}
+	return strings.Join(names, ", ")
 }
 
 // Awaited reports whether a measurement in flight is waited for, rather than polled on a timer.

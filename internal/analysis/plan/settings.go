@@ -69,7 +69,7 @@ func (s Settings) Accepts(status int) bool {
 type setting struct {
 	// only is the kind that the setting is for, if it is not for all.
 	only Kind
-	// apply parses a value. An empty one restores Argo's behaviour.
+	// apply parses a value. An empty one restores the default.
 	apply func(s *Settings, value string) error
 }
 

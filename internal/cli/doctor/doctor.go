@@ -82,6 +82,9 @@ func Examine(ctx context.Context, opts Options, report func(Finding)) bool {
 	if served && !opts.Config.CreateRuns && slices.Contains(opts.Processes, deploy.Starter) {
 		run("Rollouts", home.rollouts)
 	}
+	if served && slices.Contains(opts.Processes, deploy.Starter) {
+		run("Dependents", home.dependents)
+	}
 	if !opts.Config.Shadow && slices.Contains(opts.Processes, deploy.Starter) {
 		run("Hold", home.hold)
 	}

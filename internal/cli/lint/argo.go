@@ -168,6 +168,24 @@ func (c argoChecker) checkExtensions(at place, metric v1alpha1.Metric) {
 	}
 }
 
+// checkDependence names an analysis that cannot run without assay. Its templates may not be among
+// the files, and then no other finding would.
+func (c callChecker) checkDependence(s subject) {
+	metrics := s.Spec.Metrics
+	for _, ref := range c.analysis.Spec.Templates {
+		// An installation in one namespace has the chart's templates there.
+		if _, missing := c.set.Find(ref, c.at.object); missing != nil {
+			if shipped := manifest.Shipped(ref.TemplateName); shipped != nil {
+				metrics = slices.Concat(metrics, shipped.Spec.Metrics)
+			}
+		}
+	}
+	if kinds := plan.BuiltInKinds(metrics); kinds != "" {
+		c.reportExtension(c.at.sub(".templates"), "the %s depends on assay for %s, so Argo alone would abort each release; use templates with Argo's providers",
+			c.at.object.Kind, kinds)
+	}
+}
+
 // checkPassedPath finds a Rollout's fieldRef that works with --create-runs, but that Argo cannot resolve.
 func (c callChecker) checkPassedPath(at place, path string) {
 	var cause string

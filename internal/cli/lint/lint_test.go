@@ -162,6 +162,27 @@ func TestConditionsThatLetNaNPass(t *testing.T) {
 	}
 }
 
+func TestArgoNamesTheRolloutsThatDependOnAssay(t *testing.T) {
+	const own = "\n---\n" + `{apiVersion: argoproj.io/v1alpha1, kind: AnalysisTemplate, metadata: {name: outer}, spec: {templates: [{templateName: t}]}}` + "\n---\n"
+	rollout := func(template string) string {
+		return `{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: shop}, spec: {strategy: {canary: {analysis: {templates: [` + template + `]}}}}}`
+	}
+	for text, want := range map[string]string{
+		rollout(`{templateName: assay-verify, clusterScope: true}`):                                         "assay/pods, assay/logs, assay/traffic",
+		rollout(`{templateName: assay-logs}`):                                                               "assay/logs",
+		rollout(`{templateName: outer}`) + own + metricTemplate(`provider: {plugin: {assay/approval: {}}}`): "assay/approval",
+		rollout(`{templateName: outer}`) + own + metricTemplate(`provider: {web: {url: "http://shop"}}`):    "",
+	} {
+		var got string
+		for _, finding := range check(text, lint.Options{Argo: true}).Findings {
+			if _, kinds, found := strings.Cut(finding.Cause, "the Rollout depends on assay for "); found && strings.Contains(finding.Object, "shop") {
+				got, _, _ = strings.Cut(kinds, ", so")
+			}
+		}
+		assert.Equal(t, want, got, text)
+	}
+}
+
 func TestConditionsOnOtherProvidersLists(t *testing.T) {
 	const shape, index = "warning result-shape", "warning unguarded-index"
 	const cloudWatch, web = `cloudWatch: {metricDataQueries: [{id: rate, expression: "1"}]}`, `web: {url: "http://a"}`

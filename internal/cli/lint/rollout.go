@@ -80,6 +80,9 @@ func (c callChecker) check() subject {
 		}
 	}
 	c.checkPassedOnce()
+	if c.opts.Argo {
+		c.checkDependence(s)
+	}
 	if !merged {
 		return s
 	}

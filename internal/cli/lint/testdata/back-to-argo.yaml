@@ -39,7 +39,7 @@ spec:
   strategy:
     canary:
       analysis:
-        templates: [{templateName: extended}]
+        templates: [{templateName: extended}] # error extension: the Rollout depends on assay for assay/approval
         args:
         - {name: assay.noData, value: fail} # error extension: ignores the setting
         - name: app
