@@ -40,9 +40,9 @@ It runs one test workflow, and changes nothing else. The exit code is 1 if a che
 				return err
 			}
 			healthy := doctor.Examine(cmd.Context(), doctor.Options{Config: cfg, Processes: processes, Timeout: timeout}, func(f doctor.Finding) {
-				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "%-5s %-9s %s\n", f.Level, f.Check, findingText(f.Detail))
+				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "%-5s %-10s %s\n", f.Level, f.Check, findingText(f.Detail))
 				if f.Fix != "" {
-					_, _ = fmt.Fprintf(cmd.OutOrStdout(), "%15s %s\n", "fix:", findingText(f.Fix))
+					_, _ = fmt.Fprintf(cmd.OutOrStdout(), "%16s %s\n", "fix:", findingText(f.Fix))
 				}
 			})
 			if !healthy {
