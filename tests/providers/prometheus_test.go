@@ -57,6 +57,19 @@ func TestPrometheus(t *testing.T) {
 		assert.ErrorContains(t, err, "string")
 	})
 
+	t.Run("evidence", func(t *testing.T) {
+		const byTrack = `sum by (track) (rate(http_requests_total{code=~"5.."}[1m])) > 0 or 0 * sum by (track) (rate(http_requests_total[1m]))`
+		metric := &plan.MetricPlan{Rules: plan.LatestRules, Kind: plan.KindPrometheus, Spec: v1alpha1.Metric{FailureCondition: "result[0] > 0"}}
+		for text, want := range map[string]v1alpha1.Phase{
+			"vector(0) / 0": v1alpha1.PhaseInconclusive, byTrack: v1alpha1.PhaseInconclusive,
+			"sort(" + byTrack + ")": v1alpha1.PhaseSuccessful, "sort_desc(" + byTrack + ")": v1alpha1.PhaseFailed,
+		} {
+			reading, err := query(text, nil)
+			require.NoError(t, err)
+			assert.Equal(t, want, judge.New().Measure(metric, reading, nil, &judge.Scrubber{}).Phase, text)
+		}
+	})
+
 	t.Run("example", func(t *testing.T) {
 		args := []string{example(t, "prometheus.yaml"), "--arg", "address=" + prometheus.URL}
 		healthy := run(t, 0, nil, append(args, "--arg", "track=stable")...)
