@@ -17,6 +17,7 @@ import (
 	"github.com/assay/assay/internal/measure/providers"
 	"github.com/assay/assay/internal/text/plaintext"
 	"github.com/assay/assay/internal/verify"
+	"github.com/assay/assay/internal/verify/traffic"
 	"github.com/assay/assay/internal/verify/workload"
 )
 
@@ -25,7 +26,8 @@ import (
 type Sources struct {
 	Workloads Workloads
 	// Past is nil for a run with no memory.
-	Past Past
+	Past    Past
+	Traffic traffic.Source
 }
 
 // How long a metric waits for something to judge, unless its assay.deadline allows longer.

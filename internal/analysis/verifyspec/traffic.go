@@ -16,7 +16,10 @@ import (
 )
 
 // Families are the values of the field family.
-var Families = []string{"istio", "linkerd", "opentelemetry-http", "spring", "grpc", "opentelemetry-rpc", "promhttp", "ingress-nginx", "traefik"}
+var Families = []string{
+	"istio", "linkerd", "opentelemetry-http", "spring", "django", "flask", "rails", "grpc", "opentelemetry-rpc", "promhttp",
+	"span-metrics", "hubble", "ingress-nginx", "traefik", "kong",
+}
 
 // BeforeRun is the baselineOffset that takes the stable side from just before the run.
 const BeforeRun = "beforeRun"

@@ -73,7 +73,7 @@ func (w *World) Play() (Result, error) {
 	return release.Play()
 }
 
-var shipped = sync.OnceValue(func() v1alpha1.AnalysisTemplateSpec { return deploy.Templates(false)[deploy.VerifyTemplate] })
+var shipped = sync.OnceValue(func() v1alpha1.AnalysisTemplateSpec { return deploy.Templates(true)[deploy.VerifyTemplate] })
 
 // plans holds the plan for each set of args, since planning takes longer than a whole release.
 var plans sync.Map

@@ -19,6 +19,7 @@ import (
 func (w *World) sources() measure.Sources {
 	return measure.Sources{
 		Workloads: cluster{w},
+		Traffic:   requestMetrics{w},
 	}
 }
 

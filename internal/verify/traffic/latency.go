@@ -1,0 +1,116 @@
+package traffic
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/assay/assay/internal/analysis/verifyspec"
+	"github.com/assay/assay/internal/verify"
+)
+
+// coldFactor is how many times its limit a pod may take while it warms up.
+const coldFactor = 10
+
+// latency is the signal for slow requests. It tests the mean, which is exact however wide the buckets
+// are, and the slow tail, which it counts only at a bucket's bound.
+type latency struct {
+	// Warm and Cold are the canary's requests so far, and Stable those beside the warm ones.
+	Warm   tally `json:"warm,omitzero"`
+	Cold   tally `json:"cold,omitzero"`
+	Stable tally `json:"stable,omitzero"`
+	// Since is when the canary's first request was timed.
+	Since    time.Time `json:"since,omitzero"`
+	Episodes episodes  `json:"episodes,omitempty"`
+}
+
+func (s *latency) judge(c *comparison) verify.Report {
+	report := verify.Report{Signal: verifyspec.Latency, Outcome: verify.Clear}
+	routes, rule := c.usual.secondsByRoute(), c.latencyRule(verifyspec.Latency)
+	usual := routes.sum()
+	if usual.mean() == 0 {
+		report.Outcome, report.Summary = verify.Skipped, "the request metrics hold no durations"
+		return report
+	}
+	warm := test{key: "mean", rule: rule, canary: forUsualMix(c.warm, routes), stable: forUsualMix(c.stable, routes), usual: usual, unit: verify.Seconds,
+		describe: func(r result) string {
+			return fmt.Sprintf("%s is %.1f times slower: %s took %s on average, and those of %s %s",
+				c.who, r.seen.mean()/r.baseline, requests(r.seen.Requests), duration(r.seen.mean()), c.them, duration(r.baseline))
+		}}
+	cold, coldRule := warm, rule
+	coldRule.factor *= coldFactor
+	cold.key, cold.rule, cold.canary = "cold", coldRule, forUsualMix(c.cold, routes)
+	if s.Warm, s.Cold = s.Warm.plus(warm.canary).rounded(), s.Cold.plus(cold.canary).rounded(); warm.canary.Requests > 0 {
+		s.Stable = s.Stable.plus(warm.stable).rounded()
+	}
+	if s.Since.IsZero() && s.Warm.Requests+s.Cold.Requests > 0 {
+		s.Since = c.Now
+	}
+	if accuse(&report, s.Episodes.advance(c, append([]test{warm, cold}, c.tailTest(rule)...))) {
+		return report
+	}
+	if s.Since.IsZero() {
+		report.Outcome, report.Summary = verify.Skipped, "none of the canary's requests was timed"
+		return report
+	}
+
+	const convincing = 15
+	stable, seen := rule.baseline(s.Stable, usual), s.Warm
+	if s.Warm.Requests < convincing {
+		seen = s.Warm.plus(s.Cold)
+	}
+	least := rule.detectable(seen, stable, c.chance)
+	report.Sides = sides(seen.mean(), stable.mean(), least, verify.Seconds)
+	report.Summary = fmt.Sprintf("%.1f times slower would have shown", least/stable.mean())
+	if s.Warm.Requests < convincing && s.Cold.mean() > rule.limit(stable.mean()) && c.Now.Sub(s.Since) < c.part(1.6, 20*time.Second) {
+		report.Outcome = verify.Early
+		report.Summary = fmt.Sprintf("the canary has been %.1f times slower, and may be warming up", s.Cold.mean()/stable.mean())
+	}
+	return report
+}
+
+// forUsualMix returns the time that the requests would have taken with the stable pods' usual mix of
+// routes. So neither a new route nor a caller of slow routes counts against a pod.
+func forUsualMix(reading Reading, usual tallies) tally {
+	routes := reading.secondsByRoute()
+	var known tally
+	var expected float64
+	for _, name := range routes.names() {
+		if usual[name].mean() > 0 {
+			known, expected = known.plus(routes[name]), expected+routes[name].Requests*usual[name].mean()
+		}
+	}
+	// Routes that are named differently in each version cannot be paired.
+	if all := routes.sum(); expected == 0 || known.Requests < all.Requests/2 {
+		return all
+	}
+	return tally{known.Amount / expected * usual.sum().mean() * known.Requests, known.Requests}
+}
+
+// tailTest counts the canary's requests beyond the first bound that its quantile must not reach. The
+// stable pods' are counted from a time that is shorter by the factor that the canary is allowed.
+func (c *comparison) tailTest(rule durationRule) []test {
+	usual, canary, quantile := c.usual.histogram(), c.warm.histogram(), numberOr(c.body.Quantile, defaultQuantile)
+	if usual.total()*(1-quantile) < 1 {
+		return nil
+	}
+	bounds, usualQuantile := canary.bounds, usual.quantile(quantile)
+	if canary.total() == 0 {
+		bounds = usual.bounds
+	}
+	i, _ := slices.BinarySearch(bounds, rule.limit(usualQuantile))
+	bound := bounds[i]
+	if math.IsInf(bound, 1) || usualQuantile <= 0 {
+		return nil
+	}
+	shorter := bound * usualQuantile / rule.limit(usualQuantile)
+	return []test{{
+		key: "tail", unit: verify.Fraction, rule: shareRule{floor: 1 - quantile, grossExcess: 1, luck: c.shareLuck, leeway: 1},
+		canary: canary.slower(bound), stable: c.stable.histogram().slower(shorter), usual: usual.slower(shorter),
+		describe: func(r result) string {
+			return fmt.Sprintf("%s is slower: %s of %s took over %s, and %s of those of %s over %s",
+				c.who, percent(r.seen.mean()), requests(r.seen.Requests), duration(bound), percent(r.baseline), c.them, duration(shorter))
+		},
+	}}
+}

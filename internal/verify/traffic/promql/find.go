@@ -1,0 +1,152 @@
+// Package promql reads request metrics from Prometheus for the package traffic. It knows the families
+// of metrics, writes their queries and reads the replies. It judges nothing.
+package promql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/assay/assay/internal/analysis/judge"
+	"github.com/assay/assay/internal/verify/traffic"
+)
+
+// Source is a traffic.Source, made of a function that sends an instant query. That must turn a native
+// histogram in a reply into the series of a classic one.
+type Source func(ctx context.Context, query string, at time.Time) ([]judge.Series, error)
+
+// partLabel marks each series of a reply with the part of the query that it answers.
+const partLabel = "assay_part"
+
+func marked(part, query string) string {
+	return fmt.Sprintf(`label_replace(%s, %q, %q, "", "")`, query, partLabel, part)
+}
+
+// candidates returns each way in which the side's requests may be counted.
+func candidates(side traffic.Side, name string, dotted bool) (all []metric) {
+	for _, f := range families {
+		keys := []string{f.key()}
+		if dotted {
+			keys = f.dotted
+		}
+		for _, key := range keys {
+			m := metric{f, traffic.Series{Family: f.name, Metric: key, Dotted: dotted, ByService: f.services != nil}, side}
+			for spelling := range m.spellings() {
+				if m.series.Spelling = spelling; name == "" || name == f.name {
+					all = append(all, m)
+				}
+			}
+		}
+	}
+	return all
+}
+
+// Find first asks which metrics exist at all, which is cheap, and then what those have counted.
+func (s Source) Find(ctx context.Context, side traffic.Side, family string, at time.Time) ([]traffic.Found, error) {
+	found, err := s.find(ctx, candidates(side, family, false), at)
+	if err == nil && len(found) == 0 {
+		// A server older than Prometheus 3 refuses this query, and holds no such names.
+		found, _ = s.find(ctx, candidates(side, family, true), at)
+	}
+	return found, err
+}
+
+// What a probe asks for.
+const (
+	probeCounter = "counter"
+	probeTimed   = "timed"
+	probeNative  = "native"
+)
+
+func (m metric) asNative() metric {
+	m.series.Native = true
+	return m
+}
+
+func (s Source) find(ctx context.Context, all []metric, at time.Time) ([]traffic.Found, error) {
+	// Each metric is named, since some servers refuse a pattern for names.
+	var existing []metric
+	replies, err := s.probe(ctx, all, at, func(m metric) map[string]string {
+		selectors := m.requests(m.place(m.side.Sample)).selector
+		if m.counter == "" {
+			selectors += " or " + m.asNative().requests(m.place(m.side.Sample)).selector
+		}
+		return map[string]string{probeCounter: "count(" + selectors + ")"}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, m := range all {
+		if len(replies[i]) > 0 {
+			existing = append(existing, m)
+		}
+	}
+	replies, err = s.probe(ctx, existing, at, func(m metric) map[string]string {
+		scope := m.scope(m.side.Sample)
+		byStatus := func(c counter) string { return fmt.Sprintf("sum by (%s) (%s)", m.list(m.statuses...), c) }
+		return map[string]string{
+			probeCounter: byStatus(m.requests(scope)), probeTimed: byStatus(m.part(count, scope)), probeNative: byStatus(m.asNative().part(count, scope)),
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return foundIn(existing, replies), nil
+}
+
+// probe sends the queries of all candidates as one, and returns each candidate's series by what was asked for.
+func (s Source) probe(ctx context.Context, all []metric, at time.Time, queries func(metric) map[string]string) ([]map[string][]judge.Series, error) {
+	var probes []string
+	replies := make([]map[string][]judge.Series, len(all))
+	for i, m := range all {
+		replies[i] = map[string][]judge.Series{}
+		for what, query := range queries(m) {
+			probes = append(probes, marked(fmt.Sprint(i, " ", what), query))
+		}
+	}
+	if slices.Sort(probes); len(probes) == 0 {
+		return nil, nil
+	}
+	reply, err := s(ctx, strings.Join(probes, " or "), at)
+	for _, series := range reply {
+		number, what, _ := strings.Cut(series.Labels[partLabel], " ")
+		if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(all) && series.Value > 0 {
+			replies[i][what] = append(replies[i][what], series)
+		}
+	}
+	return replies, err
+}
+
+// countWithStatus counts the requests that have one of the family's status labels. Others could never show an error.
+func (m metric) countWithStatus(reply []judge.Series) (requests float64) {
+	for _, series := range reply {
+		if slices.ContainsFunc(m.statuses, func(label string) bool { return series.Labels[m.label(label)] != "" }) {
+			requests += series.Value
+		}
+	}
+	return requests
+}
+
+// foundIn prefers, of two entries with one counter, the one whose histogram exists.
+func foundIn(all []metric, replies []map[string][]judge.Series) (found []traffic.Found) {
+	last := -1
+	for i, m := range all {
+		f := traffic.Found{Series: m.series, Requests: m.countWithStatus(replies[i][probeCounter])}
+		classic := len(replies[i][probeTimed]) > 0
+		f.Native, f.HasRoutes = !classic && len(replies[i][probeNative]) > 0, len(m.routes) > 0
+		if f.Native && m.counter == "" {
+			f.Requests = m.countWithStatus(replies[i][probeNative])
+		}
+		switch {
+		case f.Requests == 0:
+		case last < 0 || m.counter == "" || all[last].counter != m.counter || all[last].histogram == m.histogram:
+			found, last = append(found, f), i
+		case classic || f.Native:
+			found[len(found)-1], last = f, i
+		}
+	}
+	return found
+}

@@ -1,0 +1,66 @@
+package traffic
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/assay/assay/internal/analysis/verifyspec"
+	"github.com/assay/assay/internal/verify"
+	"github.com/assay/assay/internal/verify/workload"
+)
+
+const (
+	// mostRoutes is how many are kept apart. Any route with 0.4% of the requests is among them.
+	mostRoutes = 250
+	// A single route may fail this share of its requests, and be this many times slower, in any case.
+	routeFloor, routeFactor = 0.1, 2
+)
+
+// routes is the signal for one route or gRPC method that fails or slows, though the totals hide it.
+type routes struct {
+	Episodes episodes `json:"episodes,omitempty"`
+}
+
+// busiestRoutes returns the routes that the stable pods serve. A new route has nothing to be compared with.
+func (c *comparison) busiestRoutes() []string {
+	usual := tallyOf(c.usual.Routes, byRoute, failed)
+	delete(usual, "")
+	names := usual.names()
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(usual[b].Requests, usual[a].Requests) })
+	return names[:min(len(names), mostRoutes)]
+}
+
+func (s *routes) judge(c *comparison) verify.Report {
+	names := c.busiestRoutes()
+	if len(names) == 0 {
+		return verify.Report{Signal: verifyspec.Routes, Outcome: verify.Skipped, Summary: "the request metrics name no routes"}
+	}
+	failing, slow := c.errorRule(verifyspec.Routes), c.latencyRule(verifyspec.Routes)
+	failing.floor, failing.grossExcess = routeFloor, 0.5
+	// A route's requests can vary more than the service's do, as with a cache.
+	slow.factor, slow.variation = max(slow.factor, routeFactor*failing.leeway), max(slow.variation, 1)
+	canary, stable, usual := tallyOf(c.canary.Routes, byRoute, failed), tallyOf(c.stable.Routes, byRoute, failed), tallyOf(c.usual.Routes, byRoute, failed)
+	canaryTime, stableTime, usualTime := c.warm.secondsByRoute(), c.stable.secondsByRoute(), c.usual.secondsByRoute()
+	describeErrors := func(r result) string {
+		return fmt.Sprintf("%s answered %s of %s for %s with server errors, and %s %s",
+			c.who, percent(r.seen.mean()), requests(r.seen.Requests), r.subject, c.them, percent(r.baseline))
+	}
+	describeLatency := func(r result) string {
+		return fmt.Sprintf("%s is %.1f times slower for %s: %s took %s on average, and those of %s %s",
+			c.who, r.seen.mean()/r.baseline, r.subject, requests(r.seen.Requests), duration(r.seen.mean()), c.them, duration(r.baseline))
+	}
+	var tests []test
+	for _, name := range names {
+		tests = append(tests, test{key: name + ": errors", subject: name, rule: failing, unit: verify.Fraction,
+			canary: canary[name], stable: stable[name], usual: usual[name], describe: describeErrors})
+		if usualTime[name].mean() > 0 {
+			tests = append(tests, test{key: name + ": latency", subject: name, rule: slow, unit: verify.Seconds,
+				canary: canaryTime[name], stable: stableTime[name], usual: usualTime[name], describe: describeLatency})
+		}
+	}
+	results := s.Episodes.advance(c, tests)
+	report := verify.Report{Signal: verifyspec.Routes, Outcome: verify.Clear, Summary: workload.Count(len(names), "route") + " compared", Rows: rowsOf(results)}
+	accuse(&report, results)
+	return report
+}

@@ -1,0 +1,52 @@
+package traffic
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/assay/assay/internal/analysis/compare"
+	"github.com/assay/assay/internal/verify"
+	"github.com/assay/assay/internal/verify/workload"
+)
+
+func significant(number float64, digits int) float64 {
+	number, _ = strconv.ParseFloat(strconv.FormatFloat(number, 'g', digits, 64), 64) // it was just formatted
+	return number
+}
+
+// rounded keeps a stored number short.
+func rounded(number float64) float64 { return significant(number, 7) }
+
+func (t tally) rounded() tally { return tally{rounded(t.Amount), rounded(t.Requests)} }
+
+func sides(canary, stable, limit float64, unit verify.Unit) *verify.Sides {
+	s := &verify.Sides{Canary: significant(canary, 3), Stable: significant(stable, 3), Unit: unit}
+	if unit != verify.Fraction || limit < 1 {
+		s.Limit = new(significant(limit, 3))
+	}
+	return s
+}
+
+func percent(share float64) string { return compare.Percent(significant(share, 2)) }
+
+func duration(seconds float64) string {
+	return time.Duration(math.Round(significant(seconds, 2) * float64(time.Second))).String()
+}
+
+func requests(number float64) string { return workload.Count(int(math.Round(number)), "request") }
+
+// subjectOf names the canary in a finding.
+func subjectOf(pods tallies, service string) string {
+	names := pods.names()
+	switch {
+	case len(names) == 0:
+		return "the canary"
+	case names[0] == "":
+		return "Service " + service
+	case len(names) == 1:
+		return "pod " + names[0]
+	}
+	return fmt.Sprintf("pod %s and %s", names[0], workload.Count(len(names)-1, "other"))
+}
