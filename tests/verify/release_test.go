@@ -167,8 +167,8 @@ func TestReleases(t *testing.T) {
 		"unready": {gatedStep, version{each: `[ $n = 30 ] && touch /tmp/unready`}, []string{`Metric "pods"`, "lost readiness"}},
 		"exception": {asStep, version{each: exception},
 			[]string{`Metric "logs"`, "that the stable pods do not", "checkout failed for <email> with ***** java.lang.NullPointerException"}},
-		"errors":  {asStep, version{errorRate: "0.05"}, []string{`Metric "traffic"`, "server errors: the canary is worse"}},
-		"latency": {asStep, version{latency: "40ms"}, []string{`Metric "traffic"`, "latency: the canary is worse"}},
+		"errors":  {asStep, version{errorRate: "0.05"}, []string{`Metric "traffic"`, "with server errors"}},
+		"latency": {asStep, version{latency: "40ms"}, []string{`Metric "traffic"`, "slower"}},
 	} {
 		l.scene(name, func(l lab, name string) {
 			l.deploy(name, tc.strategy, 1, version{})
@@ -241,7 +241,7 @@ func TestReleases(t *testing.T) {
 		testenv.Eventually(l, "enough history for a verdict", func() bool {
 			time.Sleep(5 * time.Second)
 			played = l.backtest(name)
-			return strings.Contains(played, "server errors: the canary is worse")
+			return strings.Contains(played, "with server errors")
 		})
 		require.Contains(l, played, "Failed")
 	})

@@ -159,6 +159,21 @@ var instruments = map[string]struct {
 		labels("http_route=/readyz", "http_response_status_code=503"))},
 	"spring": {"spring", byHand("http_server_requests_seconds_count", "", false,
 		labels("uri=/cart", "status=200"), labels("uri=/cart", "status=500"), labels("uri=/actuator/health", "status=503"))},
+	"otlp": {"spring", byHand("", "http_server_requests_milliseconds", false,
+		labels("uri=/cart", "status=200"), labels("uri=/cart", "status=500"), labels("uri=/actuator/health", "status=503"))},
+	"bundle": {"promhttp", byHand("", "http_request_duration_seconds", false,
+		labels("path=/live/#val", "status_code=200"), labels("path=/live/#val", "status_code=500"), labels("path=/live", "status_code=503"))},
+	"django": {"django", byHand("django_http_responses_total_by_status_view_method_total", "django_http_requests_latency_seconds_by_view_method", false,
+		labels("view=cart", "status=200"), labels("view=cart", "status=500"), labels("view=prometheus-django-metrics", "status=500"))},
+	"flask": {"flask", byHand("", "flask_http_request_duration_seconds", false,
+		labels("path=/cart", "status=200"), labels("path=/cart", "status=500"), labels("path=/healthz", "status=503"))},
+	"rails": {"rails", byHand("rails_requests_total", "rails_request_duration_seconds", false,
+		labels("controller=carts", "status=200"), labels("controller=carts", "status=500"), labels("controller=rails/health", "status=500"))},
+	"spans": {"span-metrics", byHand("", "traces_span_metrics_duration_milliseconds", false,
+		labels("span_kind=SPAN_KIND_SERVER", "status_code=STATUS_CODE_UNSET"), labels("span_kind=SPAN_KIND_SERVER", "status_code=STATUS_CODE_ERROR"),
+		labels("span_kind=SPAN_KIND_CLIENT", "status_code=STATUS_CODE_ERROR"))},
+	"java": {"grpc", byHand("grpc_server_handled_total", "grpc_server_handled_latency_seconds", false,
+		labels("grpc_service=Cart", "grpc_code=OK"), labels("grpc_service=Cart", "grpc_code=DEADLINE_EXCEEDED"), labels("grpc_service=grpc.health.v1.Health", "grpc_code=INTERNAL"))},
 	"middleware": {"grpc", byHand("grpc_server_handled_total", "", false,
 		labels("grpc_service=Cart", "grpc_code=NotFound"), labels("grpc_service=Cart", "grpc_code=Internal"), labels("grpc_service=grpc.health.v1.Health", "grpc_code=Internal"))},
 }
@@ -216,7 +231,7 @@ func TestTrafficFamilies(t *testing.T) {
 			return labels("exported_namespace=shop", "exported_service=nginx", "canary="+canary, "status="+status)
 		}
 		load(t, byHand("nginx_ingress_controller_requests", "nginx_ingress_controller_request_duration_seconds", false,
-			series("200"), series("502"), series("404"))(t, registry, &faults{every: every}))
+			series("200"), series("502"), series("204"))(t, registry, &faults{every: every}))
 		server := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 		t.Cleanup(server.Close)
 		targets = append(targets, target{Targets: []string{server.Listener.Addr().String()}})
@@ -238,13 +253,18 @@ func TestTrafficFamilies(t *testing.T) {
 	metrics := []string{`{name: none, interval: 1s, count: 5, provider: {plugin: {assay/traffic: {canaryPods: a, stablePods: b}}}}`}
 	for name, body := range bodies {
 		if !strings.HasSuffix(name, "-stable") {
-			metrics = append(metrics, fmt.Sprintf(`{name: %s, interval: 2s, count: 60, provider: {plugin: {assay/traffic: {%s, slack: 0.02}}}}`, name, body))
+			metrics = append(metrics, fmt.Sprintf(`{name: %s, interval: 2s, count: 60, provider: {plugin: {assay/traffic: {%s, passes: 5, signals: {latency: 100}}}}}`, name, body))
 		}
 	}
 	// As dry runs, the metrics that fail do not end the others.
 	run := file(t, "run.yaml", `{apiVersion: argoproj.io/v1alpha1, kind: AnalysisRun, metadata: {name: families, namespace: shop},
 		spec: {dryRun: [{metricName: ".*"}], metrics: [%s]}}`, strings.Join(metrics, ", "))
-	results := assayRun(t, run, "--providers-prometheus-address", prometheus(t, func() []target { return targets })).MetricResults
+	address := prometheus(t, func() []target { return targets })
+	testenv.Eventually(t, "two scrapes of each target", func() bool {
+		reply, err := ask(address)(ctx, `count_over_time(up[1m]) > 1`, time.Now())
+		return err == nil && len(reply) == len(targets)
+	})
+	results := assayRun(t, run, "--providers-prometheus-address", address).MetricResults
 
 	require.Len(t, results, len(metrics))
 	for _, result := range results {
@@ -252,18 +272,23 @@ func TestTrafficFamilies(t *testing.T) {
 		t.Logf("%s: %s after %d: %s", result.Name, result.Phase, result.Count, last.Message)
 		name, version, _ := strings.Cut(result.Name, "-")
 		assert.Equal(t, families[name], last.Metadata[traffic.KeyFamily], result.Name)
-		assert.Equal(t, map[string]v1alpha1.Phase{"good": v1alpha1.PhaseSuccessful, "bad": v1alpha1.PhaseFailed, "": v1alpha1.PhaseInconclusive}[version], result.Phase, result.Name)
-		if recorded := last.Metadata[traffic.KeyErrors]; name != "none" {
-			_, err := compare.Parse([]byte(recorded))
-			assert.NoError(t, err, "the recorded queries are a body for assay/compare: %s", recorded)
+		assert.Equal(t, map[string]v1alpha1.Phase{"good": v1alpha1.PhaseSuccessful, "bad": v1alpha1.PhaseFailed, "": v1alpha1.PhaseSuccessful}[version], result.Phase, result.Name)
+		for _, recorded := range []string{last.Metadata[traffic.KeyErrors], last.Metadata[traffic.KeyLatency]} {
+			if name != "none" {
+				config, err := compare.Parse([]byte(recorded))
+				require.NoError(t, err, "the recorded queries are a body for assay/compare: %s", recorded)
+				_, err = ask(address)(ctx, config.Queries(compare.Clock{})[0].Metric.Query, time.Now())
+				assert.NoError(t, err, recorded)
+			}
 		}
 		switch {
 		case name == "none":
-			assert.Contains(t, last.Message, "looked for istio_requests_total, response_total")
+			assert.Contains(t, last.Message, "neither side has request metrics")
+			assert.Contains(t, last.Metadata[traffic.KeySearch], "istio_requests_total, response_total")
 		case version == "bad":
-			assert.Contains(t, last.Message, "server errors: the canary is worse")
+			assert.Contains(t, last.Message, "with server errors")
 		default:
-			assert.Equal(t, name == "spring" || name == "middleware", strings.Contains(last.Message, "latency is not judged"), result.Name)
+			assert.Equal(t, name == "spring" || name == "middleware", strings.Contains(last.Message, "hold no durations"), result.Name)
 		}
 	}
 }

@@ -234,6 +234,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		`nothing can be played.*"smoke" \(web\)`:                      {web, day},
 		`metric "errors" cannot read its history.*cannot parse \*{5}`: {secret("login"), day},
+		`metric "traffic" cannot read its history.*cannot parse`:      {"\n- {name: traffic, provider: {plugin: {assay/traffic: {prometheus: {address: ADDRESS}, canaryPods: a, stablePods: b}}}}", day},
 		`secret "absent" is not among the files`:                      {secret("absent"), day},
 		`86400 runs, over the limit`:                                  {finite, Period{From: at(0), To: at(24), Every: time.Second}},
 		`queries, over the limit`:                                     {unending, Period{From: at(0), To: at(2400), Every: time.Hour, For: 2000 * time.Hour}},

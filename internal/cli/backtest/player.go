@@ -130,7 +130,7 @@ func (p *player) probe(ctx context.Context) error {
 
 func (p *player) fetchOnly(ctx context.Context, attempt *measure.Attempt) (v1alpha1.Measurement, error) {
 	if attempt.Task.Metric.Kind == plan.KindTraffic {
-		return p.measurer.CallProvider(ctx, attempt)
+		return p.probeTraffic(ctx, attempt)
 	}
 	metric := attempt.Task.Metric.Spec
 	if body, compares := metric.Provider.Plugin[v1alpha1.PluginCompare]; compares {

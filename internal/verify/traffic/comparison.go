@@ -15,8 +15,9 @@ type comparison struct {
 	*verify.Look
 	body verifyspec.Traffic
 	// canary and stable are the requests since the last look, and usual the stable pods' of a longer time.
-	// The last two leave out sick pods, and served counts the stable requests with theirs.
+	// The last two leave out the sick pods, and served counts the stable requests with theirs.
 	canary, stable, usual Reading
+	sick                  []string
 	served                float64
 	// warm and cold divide the canary's requests by whether their pod has warmed up.
 	warm, cold Reading
@@ -49,8 +50,8 @@ func numberOr(field json.Number, fallback float64) float64 {
 
 // setBaseline leaves out the sick stable pods, and learns from the others how much equal pods differ.
 func (c *comparison) setBaseline(stable, usual Reading, watched time.Duration) {
-	sick := sickPods(usual, stable)
-	isSick := func(pod string) bool { return slices.Contains(sick, pod) }
+	c.sick = sickPods(usual, stable)
+	isSick := func(pod string) bool { return slices.Contains(c.sick, pod) }
 	c.stable, c.usual, c.served = stable.without(isSick), usual.without(isSick), stable.requests()
 
 	// A verdict takes several looks, so a watch holds about this many separate chances of a wrong one.
@@ -64,10 +65,9 @@ func (c *comparison) setBaseline(stable, usual Reading, watched time.Duration) {
 	}
 	failures := c.usual.failures()
 	pods := math.Sqrt(concentration(c.canary.failures()) + concentration(failures))
-	shares := spreadOf(failures, func(t tally) float64 { return 1 / t.Amount })
-	latencies := spreadOf(c.usual.secondsByPod(), func(t tally) float64 { return c.variation * c.variation / t.Requests })
-	c.shareLuck = pods * max(min(shares, widestShareSpread), numberOr(c.body.PodSpread, usualShareSpread))
-	c.latencyLuck = pods * max(min(latencies, widestLatencySpread), numberOr(c.body.PodSpread, usualLatencySpread))
+	c.shareLuck = pods * spreadOf(failures, numberOr(c.body.PodSpread, usualShareSpread), func(t tally) float64 { return 1 / t.Amount })
+	c.latencyLuck = pods * spreadOf(c.usual.secondsByPod(), numberOr(c.body.PodSpread, usualLatencySpread),
+		func(t tally) float64 { return c.variation * c.variation / t.Requests })
 }
 
 // errorRule is the rule for server errors, which the other shares adapt.

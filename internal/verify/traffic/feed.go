@@ -89,7 +89,7 @@ func (r *reader) find(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.Stable.Choice = choose(found, r.Canary.Choice)
+		r.Stable.Choice = Choose(found, r.Canary.Choice)
 	}
 	if r.Canary.Choice == (Choice{}) {
 		found, err := r.source.Find(ctx, r.canary, r.body.Family, now)
@@ -97,7 +97,7 @@ func (r *reader) find(ctx context.Context) error {
 			return err
 		}
 		// A release can change its instrumentation, so each side has its own choice.
-		r.Canary.Choice = choose(found, r.Stable.Choice)
+		r.Canary.Choice = Choose(found, r.Stable.Choice)
 	}
 	if r.Stable.Choice == (Choice{}) {
 		r.NextSearch = now.Add(min(now.Sub(r.look.RunStartedAt)/3, r.look.Watch))

@@ -47,7 +47,11 @@ func (s *latency) judge(c *comparison) verify.Report {
 	if s.Since.IsZero() && s.Warm.Requests+s.Cold.Requests > 0 {
 		s.Since = c.Now
 	}
-	if accuse(&report, s.Episodes.advance(c, append([]test{warm, cold}, c.tailTest(rule)...))) {
+	results := s.Episodes.advance(c, append([]test{warm, cold}, c.tailTest(rule)...))
+	if results[0].unit != verify.Seconds && results[1].outcome == results[0].outcome {
+		results = results[1:] // a mean says it more plainly than the tail does
+	}
+	if accuse(&report, results) {
 		return report
 	}
 	if s.Since.IsZero() {

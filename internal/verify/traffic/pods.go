@@ -6,11 +6,8 @@ import (
 )
 
 // Equal pods differ, because their nodes do. These are the least that is assumed, as the sigma of a
-// pod's lasting log-normal factor, and the most that the stable pods can show.
-const (
-	usualShareSpread, widestShareSpread     = 0.3, 0.6
-	usualLatencySpread, widestLatencySpread = 0.15, 0.3
-)
+// pod's lasting log-normal factor.
+const usualShareSpread, usualLatencySpread = 0.3, 0.15
 
 // sickPods returns the stable pods that must not set the bar: the one that fails far more requests than the
 // others, and the one that is far slower.
@@ -44,9 +41,9 @@ func outlier(pods tallies, standsOut func(pod, others tally) bool) []string {
 }
 
 // spreadOf estimates the sigma of the pods' lasting factors. It leaves out what chance explains, which
-// noise gives as the variance of the logarithm of a pod's mean.
-func spreadOf(pods tallies, noise func(tally) float64) float64 {
-	const noisiest = 0.1
+// noise gives as the variance of the logarithm of a pod's mean. A few pods move it only a little from the least.
+func spreadOf(pods tallies, least float64, noise func(tally) float64) float64 {
+	const noisiest, assumedPods = 0.1, 4
 	var count, sum, squares, chance float64
 	for _, name := range pods.names() {
 		if pod := pods[name]; pod.mean() > 0 && noise(pod) <= noisiest {
@@ -55,9 +52,10 @@ func spreadOf(pods tallies, noise func(tally) float64) float64 {
 		}
 	}
 	if count < 2 {
-		return 0
+		return least
 	}
-	return math.Sqrt(max((squares-sum*sum/count)/(count-1)-chance/count, 0))
+	shown := (squares-sum*sum/count)/(count-1) - chance/count
+	return math.Sqrt(max((assumedPods*least*least+(count-1)*shown)/(assumedPods+count-1), least*least))
 }
 
 // concentration is one over the number of pods that serve a side, if they serve equal parts. It scales

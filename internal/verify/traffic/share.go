@@ -72,7 +72,9 @@ func evenness(c *comparison) float64 {
 	var served []float64
 	var all float64
 	for _, pod := range readyNames(c.Stable) {
-		served, all = append(served, pods[pod].Requests), all+pods[pod].Requests
+		if !slices.Contains(c.sick, pod) {
+			served, all = append(served, pods[pod].Requests), all+pods[pod].Requests
+		}
 	}
 	if slices.Sort(served); all == 0 {
 		return 1
@@ -98,9 +100,9 @@ func (s *share) count(c *comparison, look tally, leeway float64) {
 		s.Silence, s.LastServed = 0, c.Now
 	}
 	if s.Rate != nil && !s.starved() {
-		// The rate follows the day, slowly enough to show a sudden fall.
+		// The rate follows the day down, slowly enough to show a sudden fall. A batch must not raise it.
 		kept := math.Exp(-float64(c.elapsed) / float64(c.part(2, 5*time.Minute)))
-		s.Rate = new(rounded(kept**s.Rate + (1-kept)*look.Amount/max(c.elapsed.Seconds(), 1)))
+		s.Rate = new(min(*s.Rate, rounded(kept**s.Rate+(1-kept)*look.Amount/max(c.elapsed.Seconds(), 1))))
 	}
 }
 

@@ -88,9 +88,9 @@ func anyOf(names []string) string {
 	return regexp.QuoteMeta(prefix) + "(" + strings.Join(rests, "|") + ")"
 }
 
-// choose picks the series of one side. It takes those of the other side if it can, and passes over
+// Choose picks the series of one side. It takes those of the other side if it can, and passes over
 // a family that counts hardly anything, such as that of an idle gRPC port.
-func choose(found []Found, other Choice) (choice Choice) {
+func Choose(found []Found, other Choice) (choice Choice) {
 	const negligible = 0.05
 	busiest := map[bool]float64{}
 	for _, f := range found {
@@ -127,7 +127,7 @@ func (m *Meter) Requests(ctx context.Context, source Source, look *verify.Look, 
 		if err != nil {
 			return nil, err
 		}
-		m.Series, m.SearchedAt = choose(found, Choice{}).Totals, look.Now
+		m.Series, m.SearchedAt = Choose(found, Choice{}).Totals, look.Now
 	}
 	if m.Series == (Series{}) {
 		return nil, nil

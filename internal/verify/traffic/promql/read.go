@@ -65,8 +65,12 @@ func (s Source) Read(ctx context.Context, q traffic.Query) (traffic.Reading, err
 	parts := []string{marked(partTotals, grown(totals, all, totals.statuses...)+" > 0")}
 	if detailed = detailed && !q.TotalsOnly; detailed {
 		sample := routes.scope(q.Sample)
+		stamps := "timestamp(" + all.selector + ")"
+		if q.Routes != q.Totals {
+			stamps += " or timestamp(" + routes.requests(sample).selector + ")"
+		}
 		parts = append(parts,
-			marked(partAge, fmt.Sprintf("time() - max(timestamp(%s))", all.selector)),
+			marked(partAge, "time() - max("+stamps+")"),
 			marked(partSeconds, largest(grown(routes, routes.part(sum, sample), routes.routes...))),
 			marked(partTimed, largest(grown(routes, routes.part(count, sample), routes.routes...))))
 		if q.Routes.HasRoutes {
