@@ -33,7 +33,7 @@ func candidates(side traffic.Side, name string, dotted bool) (all []metric) {
 			keys = f.dotted
 		}
 		for _, key := range keys {
-			m := metric{f, traffic.Series{Family: f.name, Metric: key, Dotted: dotted, ByService: f.services != nil}, side}
+			m := metric{family: f, side: side, series: traffic.Series{Family: f.name, Metric: key, Dotted: dotted, ByService: f.services != nil}}
 			for spelling := range m.spellings() {
 				if m.series.Spelling = spelling; name == "" || name == f.name {
 					all = append(all, m)
@@ -70,26 +70,26 @@ func (s Source) find(ctx context.Context, all []metric, at time.Time) ([]traffic
 	// Each metric is named, since some servers refuse a pattern for names.
 	var existing []metric
 	replies, err := s.probe(ctx, all, at, func(m metric) map[string]string {
-		selectors := m.requests(m.place(m.side.Sample)).selector
-		if m.counter == "" {
-			selectors += " or " + m.asNative().requests(m.place(m.side.Sample)).selector
-		}
-		return map[string]string{probeCounter: "count(" + selectors + ")"}
+		place := m.place(m.side.Sample)
+		return map[string]string{probeCounter: "count(" + m.requests(place).selector + ")", probeNative: "count(" + m.asNative().part(count, place).selector + ")"}
 	})
 	if err != nil {
 		return nil, err
 	}
 	for i, m := range all {
 		if len(replies[i]) > 0 {
+			m.mayBeNative = len(replies[i][probeNative]) > 0
 			existing = append(existing, m)
 		}
 	}
 	replies, err = s.probe(ctx, existing, at, func(m metric) map[string]string {
 		scope := m.scope(m.side.Sample)
 		byStatus := func(c counter) string { return fmt.Sprintf("sum by (%s) (%s)", m.list(m.statuses...), c) }
-		return map[string]string{
-			probeCounter: byStatus(m.requests(scope)), probeTimed: byStatus(m.part(count, scope)), probeNative: byStatus(m.asNative().part(count, scope)),
+		queries := map[string]string{probeCounter: byStatus(m.requests(scope)), probeTimed: byStatus(m.part(count, scope))}
+		if m.mayBeNative {
+			queries[probeNative] = byStatus(m.asNative().part(count, scope))
 		}
+		return queries
 	})
 	if err != nil {
 		return nil, err

@@ -37,7 +37,10 @@ func milliseconds(d time.Duration) string { return fmt.Sprintf("%dms", max(d.Mil
 // counts from zero, but a small dip is a lagging replica and counts nothing.
 func (m metric) increase(c counter, window time.Duration) string {
 	last := func(span time.Duration, offset string) string {
-		vector := c.of(fmt.Sprintf("last_over_time(%s[%s]%s)", c.selector, milliseconds(span), offset))
+		vector := fmt.Sprintf("last_over_time(%s[%s]%s)", c.selector, milliseconds(span), offset)
+		if c.function != "" {
+			vector = c.of(c.selector + offset) // older servers lose a native histogram in last_over_time
+		}
 		if m.services != nil {
 			return vector
 		}

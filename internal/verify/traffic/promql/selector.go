@@ -34,13 +34,15 @@ type metric struct {
 	family
 	series traffic.Series
 	side   traffic.Side
+	// mayBeNative says that a series has the histogram's bare name. A server with none may not know histogram_count.
+	mayBeNative bool
 }
 
 // metricOf returns false for series that this version does not know.
 func metricOf(series traffic.Series, side traffic.Side) (metric, bool) {
 	for _, f := range families {
 		if f.key() == series.Metric || slices.Contains(f.dotted, series.Metric) {
-			m := metric{f, series, side}
+			m := metric{family: f, series: series, side: side}
 			return m, series.Spelling < m.spellings()
 		}
 	}
