@@ -3,9 +3,11 @@ package podlog
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +21,12 @@ import (
 // The end of a log is much longer than what is quoted of it, so that no cut goes through a Secret
 // before it is scrubbed, and so that a long stack trace keeps its head.
 const windowLines, windowBytes = 2000, 256 << 10
+
+// kubeletsExcuse begins what the kubelet sends, with the status 200, in place of a log that it no longer has.
+const kubeletsExcuse = "unable to retrieve container logs for "
+
+// ErrRemoved says that a container's log is gone.
+var ErrRemoved = errors.New("the node has already removed the container and its log")
 
 // End returns the end of a container's log. With previous, it reads the log from before the last restart.
 func End(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, container string, previous bool) (logtext.Raw, error) {
@@ -45,11 +53,26 @@ func read(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, opt
 	end := lastBytes{keep: bytes}
 	_, err = io.Copy(&end, stream)
 	text := string(end.data)
+	if strings.HasPrefix(text, kubeletsExcuse) {
+		return "", ErrRemoved
+	}
 	if err != nil {
 		// Half a Secret would not be recognised.
 		text = text[:strings.LastIndexByte(text, '\n')+1]
 	}
 	return text, err
+}
+
+// FirstLineTime returns when the first line that the node still has of a log was written.
+func FirstLineTime(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, options corev1.PodLogOptions) (time.Time, error) {
+	const roomForTimestamp = 64
+	options.Timestamps, options.LimitBytes = true, new(int64(roomForTimestamp))
+	text, err := read(ctx, client, pod, &options, roomForTimestamp)
+	if err != nil {
+		return time.Time{}, err
+	}
+	timestamp, _, _ := strings.Cut(text, " ")
+	return time.Parse(time.RFC3339Nano, timestamp)
 }
 
 // lastBytes keeps at least so many of the last bytes that are written to it.
