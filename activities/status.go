@@ -23,6 +23,7 @@ var contestedEvent = run.Event{Warning: true, Reason: "AnalysisContested",
 func (a *Activities) publish(ctx context.Context, p contract.Publication) (contract.Receipt, error) {
 	id := workflowID(ctx)
 	receipt, contested, err := a.write(ctx, p, id, "urgent")
+	receipt.Page = a.pageLinks.Link(id)
 	switch {
 	case err != nil || receipt.Result == contract.Gone:
 	case contested:

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -181,7 +182,7 @@ func (in *inspection) previous(ctx context.Context, record *history.Record) (*hi
 	return in.reader.Previous(ctx, record)
 }
 
-// addPage takes the link to the run's page from its AnalysisRun, if that can be read. A history does not hold it.
+// addPage takes the link to the run's page from its AnalysisRun, if that can be read. The history of an earlier release has none.
 func (in *inspection) addPage(ctx context.Context, record *history.Record) {
 	if record == nil || record.Origin != contract.Cluster || in.objects == nil {
 		return
@@ -189,6 +190,6 @@ func (in *inspection) addPage(ctx context.Context, record *history.Record) {
 	ctx, cancel := context.WithTimeout(ctx, extraTimeout)
 	defer cancel()
 	if object, err := in.objects.Cluster.GetRun(ctx, record.RunRef); err == nil {
-		record.Page = history.PageOf(object)
+		record.Page = cmp.Or(history.PageOf(object), record.Page)
 	}
 }

@@ -55,8 +55,7 @@ func finite(text string) (float64, bool) {
 // that && or || skipped is missing. For a measurement that has no record of them, as under earlier
 // rules, they are worked out from its stored value, provided that this gives its phase again.
 func (j *Judge) Comparisons(metric *plan.MetricPlan, m v1alpha1.Measurement) []Comparison {
-	var recorded []Comparison
-	if json.Unmarshal([]byte(m.Metadata[plan.KeyComparisons]), &recorded) == nil {
+	if recorded := RecordedComparisons(m); recorded != nil {
 		return recorded
 	}
 	if !metric.Judged() || m.Value == "" {
@@ -67,6 +66,14 @@ func (j *Judge) Comparisons(metric *plan.MetricPlan, m v1alpha1.Measurement) []C
 		return nil
 	}
 	return t.comparisons(t.explain(reading.Result, nil, m.Phase), reading, &Scrubber{})
+}
+
+// RecordedComparisons is Comparisons for workflow code, which must compile no condition.
+func RecordedComparisons(m v1alpha1.Measurement) (recorded []Comparison) {
+	if json.Unmarshal([]byte(m.Metadata[plan.KeyComparisons]), &recorded) != nil {
+		return nil
+	}
+	return recorded
 }
 
 // With these limits the record stays well under plan.MaxValue.

@@ -24,6 +24,7 @@ type ledger struct {
 	run   contract.RunRef
 	plan  plan.Plan
 	audit contract.Audit
+	page  string
 	// began is when the first execution that was read did.
 	began time.Time
 	// status is the last one that the history holds, and since is what followed it.
@@ -151,6 +152,7 @@ func (l *ledger) complete(activity string, result *commonpb.Payloads, at time.Ti
 	case contract.ActivityPublish:
 		var receipt contract.Receipt
 		err := l.decode(result, &receipt)
+		l.page = cmp.Or(receipt.Page, l.page)
 		if l.wasReset && receipt.Result == contract.Settled && !run.Overridden(receipt.Status) {
 			// The run had ended before the reset, so its verdict is the earlier branch's.
 			l.inherit(receipt.Status)
@@ -260,7 +262,7 @@ func (l *ledger) caughtUp() v1alpha1.AnalysisRunStatus {
 // record joins the history with a status: the workflow's own answer, or else caughtUp.
 func (l *ledger) record(status v1alpha1.AnalysisRunStatus) *Record {
 	record := assemble(l.run, l.plan, status, l.measured)
-	record.WorkflowID, record.Recent = l.workflowID, l.skippedStart
+	record.WorkflowID, record.Recent, record.Page = l.workflowID, l.skippedStart, webLink(l.page)
 	record.Link = runs.Link(l.reader.UIURL, l.reader.Namespace, l.workflowID)
 	record.StartedAt = l.exactly(record.StartedAt)
 	record.setAudit(l.audit)

@@ -153,7 +153,10 @@ func FromObject(object *v1alpha1.AnalysisRun) *Record {
 
 // PageOf returns the link to a run's page, or "" if it has none. Whoever may edit the run may write it.
 func PageOf(object metav1.Object) string {
-	link := object.GetAnnotations()[pagelink.Annotation]
+	return webLink(object.GetAnnotations()[pagelink.Annotation])
+}
+
+func webLink(link string) string {
 	if !strings.HasPrefix(link, "https://") && !strings.HasPrefix(link, "http://") {
 		return ""
 	}

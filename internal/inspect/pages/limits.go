@@ -71,7 +71,8 @@ func (c *recordCache) read(ctx context.Context, workflowID string) (*history.Rec
 		if err != nil {
 			return nil, err
 		}
-		record.Link = "" // the Temporal UI shows every namespace, and is not for a page's readers
+		// The Temporal UI shows every namespace, so it is not for a page's readers. Nor does a page link to itself.
+		record.Link, record.Page = "", ""
 		c.recent.Add(workflowID, cachedRecord{record, time.Now().Add(max(2*time.Second, 4*time.Since(began)))})
 		return record, nil
 	})

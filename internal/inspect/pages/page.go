@@ -55,7 +55,7 @@ func writeLog(w http.ResponseWriter, m *history.Measurement) {
 	case omitted != "":
 		text = "No log was kept: " + omitted + "\n"
 	default:
-		text = "No log was kept. The Job wrote nothing, its log could not be read and scrubbed, or assay.jobLogs is false.\n"
+		text = "No log was kept. Either assay.jobLogs is false, pages were off when the Job ended, or later logs have taken its room.\n"
 	}
 	w.Header().Set("Content-Type", plainText)
 	_, _ = io.WriteString(w, plaintext.Clean(text))

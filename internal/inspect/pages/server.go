@@ -17,6 +17,7 @@ import (
 
 	"github.com/assay/assay/internal/inspect/history"
 	"github.com/assay/assay/internal/inspect/pagelink"
+	"github.com/assay/assay/internal/inspect/report"
 )
 
 // Runs is the part of a history.Reader that pages need.
@@ -81,7 +82,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Cache-Control", "private, no-store")
 	header.Set("X-Robots-Tag", "noindex, nofollow")
 	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
+	header.Set("Content-Security-Policy", report.LivePolicy+"; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
 	switch {
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		header.Set("Allow", "GET, HEAD")
@@ -125,6 +126,7 @@ func (h *handler) refuse(w http.ResponseWriter, status int, message string) {
 
 func tooMany(w http.ResponseWriter) {
 	w.Header().Set("Retry-After", "1")
+	w.Header().Set("Refresh", "10")
 	http.Error(w, "There are too many requests. Try again in a moment.", http.StatusTooManyRequests)
 }
 

@@ -1,45 +1,53 @@
 package report
 
 import (
-	"fmt"
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/inspect/history"
 	"github.com/assay/assay/internal/inspect/view"
 )
 
-// The chart's frame, in the units of its view box. Measurements with no number sit on the bottom edge.
+// A chart's heights, in pixels. Its widths are in percent, so that it fits any screen without scaling its text.
 const (
-	chartWidth               = 880
-	plotLeft, plotRight      = 64, 864
-	plotTop                  = 12
-	plotBottom, stripBottom  = 212, 28
-	mostPoints, mostDotsEach = 400, 80
+	plotTop             = 12
+	tallPlot, shortPlot = 200, 110
+	stripHeight         = 26
+	textHeight          = 15
 )
 
-// chart is a metric over time, ready to be drawn as SVG.
+// chart is numbers over time, ready to be drawn as SVG.
 type chart struct {
-	Caption            string
-	Width, Height      float64
-	Left, Right, Top   float64
-	Bottom             float64
-	XTicks, YTicks     []label
-	Thresholds         []label
-	Line, Band, Before string
-	Marks              []mark
+	Title, Caption string
+	// Bottom is where the scale ends. Strip is the row below it for measurements with no number, or zero.
+	Bottom, Strip  float64
+	XTicks, YTicks []label
+	Thresholds     []threshold
+	Lines          []line
+	Band           string
+	Marks          []mark
+
+	start time.Time
+	x, y  axis
 }
 
-// label is a text at a coordinate. Below says which side of its line it goes on.
 type label struct {
-	At    float64
-	Text  string
-	Below bool
+	At   float64
+	Text string
 }
+
+type threshold struct {
+	label
+	TextAt float64
+}
+
+type line struct{ Class, Legend, Points string }
 
 type mark struct {
 	X, Y  float64
@@ -47,125 +55,107 @@ type mark struct {
 	Title string
 }
 
-// sample is a measurement's place in time and value. Value is NaN where it has none.
-type sample struct {
-	seconds, value float64
-	measurement    *history.Measurement
-}
+// sample is a place in time and value. The value is NaN where there is none.
+type sample struct{ seconds, value float64 }
 
-// samplesOf reads a metric's numbers. Those of a comparison are its estimates.
-func samplesOf(metric *history.Metric, gauge view.Gauge, start time.Time) []sample {
-	if metric == nil {
-		return nil
-	}
-	shown := view.Thin(metric.Measurements, mostPoints)
-	samples := make([]sample, len(shown))
-	for i := range shown {
-		value, numeric := gauge.Read(shown[i].Value)
-		if interval, compared := view.IntervalOf(metric, &shown[i]); compared {
-			value, numeric = interval.Excess, true
-		}
-		if !numeric {
-			value = math.NaN()
-		}
-		samples[i] = sample{shown[i].At.Sub(start).Seconds(), value, &shown[i]}
-	}
-	return samples
-}
-
-// chartOf draws a metric beside its previous run, each from its own start. It is nil with nothing to draw.
-func chartOf(entry Entry, metric *history.Metric) *chart {
-	gauge, start := view.GaugeOf(&metric.Plan), entry.Record.StartedAt
-	samples := samplesOf(metric, gauge, start)
-	if len(samples) == 0 {
-		return nil
-	}
-	var before []sample
-	if entry.Previous != nil {
-		before = samplesOf(entry.earlier(metric), gauge, entry.Previous.StartedAt)
-	}
-	low, high, end := math.Inf(1), math.Inf(-1), max(entry.Record.CompletedAt.Sub(start).Seconds(), 1)
-	for _, s := range slices.Concat(samples, before) {
-		if end = max(end, s.seconds); !math.IsNaN(s.value) {
-			low, high = min(low, s.value), max(high, s.value)
-		}
-	}
-	c := &chart{Width: chartWidth, Left: plotLeft, Right: plotRight, Top: plotTop, Bottom: stripBottom}
-	x := axis{0, end * 1.02, plotLeft, plotRight}
-	for _, tick := range x.timeTicks() {
-		c.XTicks = append(c.XTicks, label{At: x.place(tick), Text: sinceStart(tick)})
-	}
-	var y axis
-	if intervals, reach := view.Intervals(metric, mostPoints); len(intervals) > 0 {
-		y = c.drawIntervals(intervals, reach, x, start)
-	} else if low <= high {
-		y = c.drawScale(gauge.Thresholds, low, high)
-	}
-	c.Line, c.Before = polyline(samples, x, y), polyline(before, x, y)
-	c.drawMarks(samples, x, y, func(m *history.Measurement) string { return view.Brief(metric, gauge, m) })
-	c.Height = c.Bottom + 28
+// newChart begins a chart whose time axis spans the run, and the other run if there is one, each from its own start.
+func newChart(record, other *history.Record) *chart {
+	c := &chart{start: record.StartedAt, x: axis{0, max(span(record), span(other), 1) * 1.02, 0, 100}}
+	c.XTicks, c.Caption = c.x.timeLabels(c.start)
 	return c
 }
 
-func (c *chart) drawScale(thresholds []view.Threshold, low, high float64) axis {
-	for _, threshold := range thresholds {
-		low, high = min(low, threshold.Value), max(high, threshold.Value)
+func span(record *history.Record) (seconds float64) {
+	if record == nil {
+		return 0
 	}
-	c.Bottom = plotBottom
-	y := valueAxis(low, high, plotBottom, plotTop)
-	for _, tick := range y.ticks() {
-		c.YTicks = append(c.YTicks, label{At: y.place(tick), Text: strconv.FormatFloat(tick, 'g', 7, 64)})
+	for i := range record.Metrics {
+		if last := record.Metrics[i].Last(); last != nil {
+			seconds = max(seconds, last.At.Sub(record.StartedAt).Seconds())
+		}
 	}
-	for _, threshold := range thresholds {
-		c.Thresholds = append(c.Thresholds, label{At: y.place(threshold.Value), Text: threshold.Label, Below: threshold.Below})
-	}
-	return y
+	return max(seconds, record.CompletedAt.Sub(record.StartedAt).Seconds())
 }
 
-// drawIntervals draws a comparison's interval as a band that closes in on one side of zero.
-func (c *chart) drawIntervals(intervals []view.Interval, reach float64, x axis, start time.Time) axis {
-	c.Bottom, c.Caption = plotBottom, intervals[0].Caption()
-	y := axis{-reach, reach, plotBottom, plotTop}
-	for _, tick := range y.ticks() {
-		c.YTicks = append(c.YTicks, label{At: y.place(tick), Text: view.SignedPercent(tick)})
+// Axis is where the time axis lies.
+func (c *chart) Axis() float64 { return max(c.Bottom, c.Strip+stripHeight/2) }
+
+// Height includes the labels of the time axis.
+func (c *chart) Height() float64 { return c.Axis() + 28 }
+
+// ScaleWidth leaves room for the longest label of the scale.
+func (c *chart) ScaleWidth() int {
+	const characterWidth, gap, narrowest = 8, 12, 5
+	if len(c.YTicks) == 0 {
+		return gap
 	}
-	c.Thresholds = []label{
-		{At: y.place(0), Text: "fails once the band is all above"},
-		{At: y.place(0), Text: "passes once it is all below", Below: true},
+	longest := narrowest
+	for _, tick := range c.YTicks {
+		longest = max(longest, utf8.RuneCountInString(tick.Text))
 	}
-	var lower string
-	for _, interval := range intervals {
-		at := x.place(interval.Measurement.At.Sub(start).Seconds())
-		c.Band, lower = c.Band+point(at, y.place(interval.High)), point(at, y.place(interval.Low))+lower
-	}
-	c.Band += lower
-	return y
+	return longest*characterWidth + gap
 }
 
-func polyline(samples []sample, x, y axis) string {
+func (c *chart) drawScale(y axis, write func(float64) string) {
+	c.y, c.Bottom = y, y.from
+	for _, tick := range y.ticks() {
+		c.YTicks = append(c.YTicks, label{At: y.place(tick), Text: write(tick)})
+	}
+}
+
+// tickText drops the noise that multiplying a step leaves in the last digits.
+func tickText(tick float64) string {
+	const cleanDigits = 13
+	return strconv.FormatFloat(tick, 'g', cleanDigits, 64)
+}
+
+// drawThresholds keeps the labels apart, where two thresholds lie close together.
+func (c *chart) drawThresholds(thresholds []view.Threshold) {
+	for _, t := range thresholds {
+		at := c.y.place(t.Value)
+		drawn := threshold{label{at, t.Label}, at - 6}
+		if t.Below {
+			drawn.TextAt = at + textHeight
+		}
+		c.Thresholds = append(c.Thresholds, drawn)
+	}
+	slices.SortStableFunc(c.Thresholds, func(a, b threshold) int { return cmp.Compare(a.TextAt, b.TextAt) })
+	for i := 1; i < len(c.Thresholds); i++ {
+		c.Thresholds[i].TextAt = max(c.Thresholds[i].TextAt, c.Thresholds[i-1].TextAt+textHeight)
+	}
+	if len(c.Thresholds) > 0 {
+		c.Bottom = max(c.Bottom, c.Thresholds[len(c.Thresholds)-1].TextAt+4)
+	}
+}
+
+func (c *chart) drawLine(class, legend string, samples []sample) {
 	var points []string
 	for _, s := range samples {
 		if !math.IsNaN(s.value) {
-			points = append(points, point(x.place(s.seconds), y.place(s.value)))
+			points = append(points, point(c.x.place(s.seconds), c.y.place(s.value)))
 		}
 	}
 	if len(points) == 1 {
 		points = append(points, points[0]) // its round caps make a dot
 	}
-	return strings.Join(points, "")
-}
-
-func (c *chart) drawMarks(samples []sample, x, y axis, brief func(*history.Measurement) string) {
-	const longestTitle = 200
-	for _, s := range samples {
-		m := s.measurement
-		mark := mark{X: x.place(s.seconds), Y: c.Bottom, Phase: view.PhaseOf(m)}
-		if !math.IsNaN(s.value) {
-			if mark.Y = y.place(s.value); len(samples) > mostDotsEach && m.Phase == v1alpha1.PhaseSuccessful {
-				continue // the line says it
-			}
-		}
-		mark.Title = fmt.Sprintf("#%d at %s, %s: %s", m.Number, m.At.Format(time.TimeOnly), view.Outcome(m), view.Shorten(brief(m), longestTitle))
-		c.Marks = append(c.Marks, mark)
+	if len(points) > 0 {
+		c.Lines = append(c.Lines, line{class, legend, strings.Join(points, "")})
 	}
 }
+
+// drawMark puts a measurement with no number below the scale, where it cannot be taken for one.
+func (c *chart) drawMark(s sample, phase v1alpha1.Phase, title string) {
+	drawn := mark{X: c.x.place(s.seconds), Phase: phase, Title: title}
+	if math.IsNaN(s.value) {
+		c.Strip = c.Bottom + stripHeight
+		if len(c.YTicks) == 0 {
+			c.Strip = stripHeight / 2
+		}
+		drawn.Y = c.Strip
+	} else {
+		drawn.Y = c.y.place(s.value)
+	}
+	c.Marks = append(c.Marks, drawn)
+}
+
+func (c *chart) seconds(m *history.Measurement) float64 { return m.At.Sub(c.start).Seconds() }

@@ -75,31 +75,33 @@ func junitSuiteOf(entry Entry, now time.Time) junitSuite {
 	}
 	verdict := junitCase{Name: "verdict", Class: suite.Name, Output: plaintext.Clean(entry.Notice)}
 	if record.Phase.Final() {
-		verdict.judge(view.RunBadge(record.Overview), view.Reason(record), view.Context(record.Overview, now))
+		badge := view.RunBadge(record.Overview)
+		badge.Phase = record.Verdict() // as in the exit code, also where the release was interrupted
+		verdict.judge(badge, view.Reason(record), view.Context(record.Overview, now))
 	} else {
 		verdict.Error = &junitNote{Type: plaintext.Line(string(record.Phase)), Message: "The run has no verdict yet"}
 	}
 	suite.Cases = append(suite.Cases, verdict)
 	for i := range record.Metrics {
-		suite.Cases = append(suite.Cases, junitCaseOf(&record.Metrics[i], suite.Name))
+		suite.Cases = append(suite.Cases, junitCaseOf(record, &record.Metrics[i], suite.Name))
 	}
 	return suite
 }
 
-func junitCaseOf(metric *history.Metric, class string) junitCase {
+func junitCaseOf(record *history.Record, metric *history.Metric, class string) junitCase {
 	c := junitCase{Name: view.Name(metric), Class: class}
-	message := plaintext.Clean(cmp.Or(metric.Message, string(metric.Phase)))
+	message := view.Readable(cmp.Or(metric.Message, string(metric.Phase)))
 	switch {
 	case metric.Caveat != "":
-		c.Skipped, c.Output = &junitNote{Message: view.CaveatText(metric)}, explain(metric)
+		c.Skipped, c.Output = &junitNote{Message: view.CaveatText(metric)}, explain(record, metric)
 	case metric.Phase == v1alpha1.PhaseSuccessful:
-		c.Output = explain(metric)
+		c.Output = explain(record, metric)
 	case !metric.Phase.Final():
 		c.Skipped = &junitNote{Message: "The metric has no verdict"}
 	case metric.DryRun:
-		c.Skipped, c.Output = &junitNote{Message: message}, explain(metric)
+		c.Skipped, c.Output = &junitNote{Message: message}, explain(record, metric)
 	default:
-		c.judge(view.MetricBadge(metric), message, explain(metric))
+		c.judge(view.MetricBadge(metric), message, explain(record, metric))
 	}
 	return c
 }

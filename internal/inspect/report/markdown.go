@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,12 +43,19 @@ func markdownRun(entry Entry, now time.Time) []string {
 		}
 	}
 	blocks = append(blocks, strings.Join(context, " · "))
+	for _, question := range view.Questions(record) {
+		text := slices.Concat([]string{question.Prompt, question.Deadline, ""}, question.Commands)
+		blocks = append(blocks, "### "+literal(question.Metric)+" waits for a decision", fenced(strings.Join(text, "\n")))
+	}
+	if signals := view.Signals(record); len(signals) > 0 {
+		blocks = append(blocks, markdownSignals(signals))
+	}
 	if len(record.Metrics) > 0 {
 		blocks = append(blocks, markdownTable(entry))
 	}
 	for _, metric := range view.WorstFirst(record) {
-		if view.NeedsAttention(metric) {
-			blocks = append(blocks, fmt.Sprintf("### %s %s", emoji(view.MetricBadge(metric).Phase), literal(view.Name(metric))), fenced(explain(metric)))
+		if view.NeedsAttention(metric) || view.Standing(metric) != "" {
+			blocks = append(blocks, fmt.Sprintf("### %s %s", emoji(view.MetricBadge(metric).Phase), literal(view.Name(metric))), fenced(explain(record, metric)))
 		}
 	}
 	if args := view.Args(record); len(args) > 0 {
@@ -62,17 +70,30 @@ func markdownTable(entry Entry) string {
 	if entry.Previous != nil {
 		rows[0] = append(rows[0], "Last in "+literal(entry.previousName()))
 	}
-	rows = append(rows, strings.Fields(strings.Repeat("--- ", len(rows[0]))))
 	for _, metric := range view.WorstFirst(entry.Record) {
 		row := []string{
 			literal(view.Name(metric)), markdownBadge(view.MetricBadge(metric)), view.Measured(metric), view.Limits(metric),
-			literal(view.Shorten(view.Latest(metric), longestValue)), view.Sparkline(metric, trendCells, view.Style{}),
+			literal(view.Latest(metric, longestValue)), view.Sparkline(metric, trendCells, view.Style{}),
 		}
 		if earlier := entry.earlier(metric); earlier != nil {
-			row = append(row, emoji(view.MetricBadge(earlier).Phase)+" "+literal(view.Shorten(view.Latest(earlier), longestValue)))
+			row = append(row, emoji(view.MetricBadge(earlier).Phase)+" "+literal(view.Latest(earlier, longestValue)))
 		}
 		rows = append(rows, row)
 	}
+	return tableOf(rows)
+}
+
+func markdownSignals(signals []view.Signal) string {
+	rows := [][]string{{"Signal", "Result", "Canary", "Stable", "Fails at", "What was seen"}}
+	for _, s := range signals {
+		rows = append(rows, []string{literal(s.Name), markdownBadge(s.Badge), s.Figures.Canary, s.Figures.Stable, s.Figures.Limit, literal(s.Says)})
+	}
+	return tableOf(rows)
+}
+
+// tableOf takes the first row for the headings.
+func tableOf(rows [][]string) string {
+	rows = slices.Insert(rows, 1, slices.Repeat([]string{"---"}, len(rows[0])))
 	lines := make([]string, len(rows))
 	for i, row := range rows {
 		lines[i] = "| " + strings.Join(row, " | ") + " |"
@@ -80,7 +101,12 @@ func markdownTable(entry Entry) string {
 	return strings.Join(lines, "\n")
 }
 
-func markdownBadge(badge view.Badge) string { return emoji(badge.Phase) + " " + literal(badge.Word) }
+func markdownBadge(badge view.Badge) string {
+	if badge.Symbol != view.Symbol(badge.Phase) {
+		return badge.Symbol + " " + literal(badge.Word)
+	}
+	return emoji(badge.Phase) + " " + literal(badge.Word)
+}
 
 func emoji(phase v1alpha1.Phase) string {
 	switch phase {
@@ -110,15 +136,23 @@ func fenced(text string) string {
 }
 
 // explain is a metric's details as plain text: what it asked, what went wrong, and a Job's log.
-func explain(metric *history.Metric) string {
+func explain(record *history.Record, metric *history.Metric) string {
 	const mostTroubles = 10
-	facts, troubles := view.Facts(metric), view.Troubles(metric)
-	for _, m := range troubles[max(len(troubles)-mostTroubles, 0):] {
-		label := fmt.Sprintf("#%d at %s, %s", m.Number, m.At.Format(time.TimeOnly), view.Outcome(m))
-		facts = append(facts, view.Fact{Label: label, Text: plaintext.Clean(view.Account(m))})
+	var facts []view.Fact
+	if standing := view.Standing(metric); standing != "" {
+		facts = append(facts, view.Fact{Label: "Found", Text: standing})
 	}
-	if log := view.Log(metric); log != "" {
-		facts = append(facts, view.Fact{Label: "Log", Text: log})
+	for _, signal := range view.SignalsOf(metric) {
+		facts = append(facts, signal.Facts()...)
+	}
+	facts = append(facts, view.Facts(metric)...)
+	troubles := view.Troubles(metric)
+	for _, m := range troubles[max(len(troubles)-mostTroubles, 0):] {
+		label := fmt.Sprintf("#%d at %s, %s", m.Number, view.Clock(record, m.At), view.Outcome(m))
+		facts = append(facts, view.Fact{Label: label, Text: view.Account(m)})
+	}
+	if log := view.Log(metric); log.Text != "" {
+		facts = append(facts, log)
 	}
 	return listFacts(facts)
 }

@@ -21,16 +21,16 @@ const (
 	QueryLog = "log"
 	// QueryMeasurements asks for WriteMeasurements.
 	QueryMeasurements = "measurements"
-	// QueryPaused asks for a page that does not reload.
+	// QueryPaused asks for a page that does not keep itself current.
 	QueryPaused = "paused"
 )
 
 // WritePage writes the HTML report for a server, with links to what it has no room for. With
-// reload, a browser loads it again for as long as the run is open.
-func WritePage(w io.Writer, record *history.Record, reload bool) error {
-	run := htmlRunOf(Entry{Record: record}, time.Now())
-	run.Served, run.Reloads = true, reload && !record.Phase.Final()
-	return page.Execute(w, []htmlRun{run})
+// update, the page keeps itself current for as long as the run is open.
+func WritePage(w io.Writer, record *history.Record, update bool) error {
+	run := htmlRunOf(Entry{Record: record}, "run", time.Now())
+	run.Served = true
+	return page.Execute(w, htmlPage{Runs: []htmlRun{run}, Live: update && !record.Phase.Final()})
 }
 
 // WriteMeasurements writes every measurement of a run, as lines of fields separated by tabs.

@@ -84,10 +84,10 @@ func TestEveryPointLiesWithinItsChart(t *testing.T) {
 		{"1e15", "1000000000000001"}, {"NaN", "+Inf", "1"}, {"text"},
 	} {
 		entry := entryOf(v1alpha1.PhaseFailed, measured(v1alpha1.PhaseFailed, values...))
-		chart := chartOf(entry, &entry.Record.Metrics[0])
+		chart := metricCharts(entry, &entry.Record.Metrics[0])[0]
 		require.Len(t, chart.Marks, len(values))
 		for _, mark := range chart.Marks {
-			assert.True(t, chart.Left <= mark.X && mark.X <= chart.Right && chart.Top <= mark.Y && mark.Y <= chart.Bottom, "%v: %+v", values, mark)
+			assert.True(t, 0 <= mark.X && mark.X <= 100 && plotTop <= mark.Y && mark.Y <= chart.Axis(), "%v: %+v", values, mark)
 		}
 		assert.LessOrEqual(t, len(chart.YTicks), 7, values)
 		assert.NotContains(t, fmt.Sprint(chart.YTicks), " -0 ", values)
@@ -112,7 +112,7 @@ func TestAComparisonsBandClosesInAboveItsLimit(t *testing.T) {
 	}
 	entry := entryOf(v1alpha1.PhaseFailed, measured(v1alpha1.PhaseFailed, look(-1, 1), look(0.006, 0.03)))
 	entry.Record.Metrics[0].Plan.Kind = plan.KindCompare
-	chart := chartOf(entry, &entry.Record.Metrics[0])
+	chart := metricCharts(entry, &entry.Record.Metrics[0])[0]
 	assert.EqualValues(t, 112, chart.Thresholds[0].At)
-	assert.Equal(t, "64,12 848.3,62 848.3,102 64,212 ", chart.Band)
+	assert.Equal(t, "0,12 98.04,62 98.04,102 0,212 ", chart.Band)
 }

@@ -3,23 +3,43 @@ package view
 import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/inspect/history"
 	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // Badge is how a run or a metric is labelled. It differs from the recorded phase where that would mislead.
 type Badge struct {
-	// Phase gives the colour and the symbol.
-	Phase v1alpha1.Phase
-	Word  string
+	// Phase gives the colour.
+	Phase        v1alpha1.Phase
+	Symbol, Word string
 }
 
-// RunBadge labels a run.
+func badgeOf(phase v1alpha1.Phase, word string) Badge {
+	return Badge{phase, Symbol(phase), plaintext.Line(word)}
+}
+
+// interruption is something that happened to a release, and ended its run early.
+type interruption struct{ word, sentence string }
+
+// interruptions lack the usual end of a background run, which is the release's promotion.
+var interruptions = map[rollout.TerminationCause]interruption{
+	rollout.CauseAborted:    {"Aborted", "The release was aborted before this run had finished, by a person or for a cause outside this run"},
+	rollout.CauseForced:     {"Forced", "Someone forced the release on with promote --full before this run had finished"},
+	rollout.CauseSkipped:    {"Skipped", "The release was moved past this analysis before it had finished"},
+	rollout.CauseSuperseded: {"Superseded", "Another revision replaced this release before this run had finished"},
+	rollout.CauseManual:     {"Terminated", "Someone terminated this run while the release still relied on it"},
+}
+
+// RunBadge labels a run. What interrupted its release comes before its phase.
 func RunBadge(run history.Overview) Badge {
 	if run.Overridden {
-		return Badge{run.Verdict(), "Overridden"}
+		return badgeOf(run.Verdict(), "Overridden")
 	}
-	return Badge{run.Phase, plaintext.Line(string(run.Phase))}
+	if interruption, interrupted := interruptions[run.TerminationCause]; interrupted {
+		return Badge{v1alpha1.PhaseInconclusive, "■", interruption.word}
+	}
+	return badgeOf(run.Phase, string(run.Phase))
 }
 
 var caveats = map[history.Caveat]struct{ word, explanation string }{
@@ -31,9 +51,9 @@ var caveats = map[history.Caveat]struct{ word, explanation string }{
 // MetricBadge labels a metric.
 func MetricBadge(metric *history.Metric) Badge {
 	if metric.Caveat != "" {
-		return Badge{v1alpha1.PhasePending, caveats[metric.Caveat].word}
+		return badgeOf(v1alpha1.PhasePending, caveats[metric.Caveat].word)
 	}
-	return Badge{metric.Phase, plaintext.Line(string(metric.Phase))}
+	return badgeOf(metric.Phase, string(metric.Phase))
 }
 
 // CaveatText explains why a Successful metric is not drawn as a pass. It is empty for any other.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/inspect/history"
 	"github.com/assay/assay/internal/temporal/contract"
@@ -49,7 +50,7 @@ func TestASuccessfulMetricIsGreenOnlyIfItPassed(t *testing.T) {
 		page := Page{Style: Style{Colour: true}}
 		row := page.table(record)[1]
 		assert.Contains(t, row, c.want, name)
-		assert.Equal(t, c.want == "Successful", strings.Contains(row+page.details(&record.Metrics[0])[0], green), name)
+		assert.Equal(t, c.want == "Successful", strings.Contains(row+page.details(record, &record.Metrics[0])[0], green), name)
 		assert.Equal(t, passed, record.Metrics[0].Phase, "the phase stays Argo's")
 	}
 }
@@ -66,6 +67,19 @@ func TestAnOverriddenRunIsNoPassAndHasAnEnd(t *testing.T) {
 	out.Reset()
 	require.NoError(t, WriteList(&out, []history.Overview{record.Overview}, false, start.Add(time.Hour)))
 	assert.Regexp(t, `run +Overridden .* 42s`, out.String())
+}
+
+func TestARunLeadsWithWhatHappenedToItsRelease(t *testing.T) {
+	for cause, want := range map[rollout.TerminationCause]string{
+		rollout.CauseAborted: "■ Aborted", rollout.CauseForced: "■ Forced", rollout.CauseSkipped: "■ Skipped",
+		rollout.CauseSuperseded: "■ Superseded", rollout.CauseManual: "■ Terminated", rollout.CausePromoted: "✔ Successful",
+	} {
+		record := history.FromStatus(contract.RunRef{Name: "run"}, plan.Plan{}, v1alpha1.AnalysisRunStatus{Phase: v1alpha1.PhaseSuccessful, Message: "Run Terminated"})
+		record.TerminationCause = cause
+		page := draw(t, Page{Style: Style{Colour: true}}, record)
+		assert.Contains(t, page, want)
+		assert.Equal(t, cause == rollout.CausePromoted, strings.Contains(page, green), cause)
+	}
 }
 
 func TestWhatHoldsARunUpIsShownWhole(t *testing.T) {

@@ -14,7 +14,6 @@ import (
 	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/inspect/history"
 	"github.com/assay/assay/internal/text/plaintext"
-	"github.com/assay/assay/internal/verify/workload"
 )
 
 // Fact is a labelled text, already clean.
@@ -89,7 +88,7 @@ func (f *facts) addRequest(planned *plan.MetricPlan) {
 		query(p.Prometheus.Query, p.Prometheus.Address)
 	case p.Web != nil:
 		f.add("Request", strings.ToUpper(cmp.Or(p.Web.Method, "GET"))+" "+withoutPassword(p.Web.URL))
-		f.add("Body", cmp.Or(p.Web.Body, string(p.Web.JSONBody)))
+		f.add("Body", cmp.Or(p.Web.Body, Readable(string(p.Web.JSONBody))))
 		f.add("JSON path", p.Web.JSONPath)
 	case p.Job != nil:
 		for _, container := range p.Job.Spec.Template.Spec.Containers {
@@ -109,7 +108,7 @@ func (f *facts) addRequest(planned *plan.MetricPlan) {
 		query(p.NewRelic.Query, "")
 	case p.CloudWatch != nil:
 		encoded, _ := json.Marshal(p.CloudWatch.MetricDataQueries) // it came from JSON
-		query(string(encoded), "")
+		query(Readable(string(encoded)), "")
 	case p.Graphite != nil:
 		query(p.Graphite.Query, p.Graphite.Address)
 	case p.Influxdb != nil:
@@ -124,7 +123,7 @@ func (f *facts) addRequest(planned *plan.MetricPlan) {
 		f.add("Asks", planned.Approval.Prompt)
 	case planned.Child != nil:
 		f.add("Workflow", planned.Child.Type+" on the task queue "+planned.Child.TaskQueue)
-		f.add("Input", string(planned.Child.Input))
+		f.add("Input", Readable(string(planned.Child.Input)))
 	case planned.Kind == plan.KindCompare:
 		f.addComparison(p.Plugin[v1alpha1.PluginCompare])
 	default:
@@ -166,14 +165,4 @@ func Args(record *history.Record) []Fact {
 		}
 	}
 	return f
-}
-
-// Log returns the log tail of the last Job or canary pod that has one.
-func Log(metric *history.Metric) string {
-	for _, m := range slices.Backward(metric.Measurements) {
-		if log := cmp.Or(m.Metadata[plan.KeyJobLog], m.Metadata[workload.KeyLog]); log != "" {
-			return strings.TrimRight(plaintext.Clean(log), "\n")
-		}
-	}
-	return ""
 }

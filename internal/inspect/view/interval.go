@@ -8,6 +8,7 @@ import (
 
 	"github.com/assay/assay/internal/analysis/compare"
 	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/inspect/brief"
 	"github.com/assay/assay/internal/inspect/history"
 )
 
@@ -59,9 +60,9 @@ func (i Interval) Bounds() string { return SignedPercent(i.Low) + " to " + Signe
 // Caption says what the interval bounds.
 func (i Interval) Caption() string {
 	if i.Quantile > 0 {
-		return fmt.Sprintf("The canary's share of slow requests minus what its p%s allows, with %s%% confidence", Figure(100*i.Quantile), Figure(100*i.Confidence))
+		return fmt.Sprintf("The canary's share of slow requests minus what its p%s allows, with %s%% confidence", brief.Figure(100*i.Quantile), brief.Figure(100*i.Confidence))
 	}
-	return fmt.Sprintf("The canary's bad share minus its limit, with %s%% confidence", Figure(100*i.Confidence))
+	return fmt.Sprintf("The canary's bad share minus its limit, with %s%% confidence", brief.Figure(100*i.Confidence))
 }
 
 // SignedPercent writes a difference of shares.

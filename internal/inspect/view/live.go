@@ -179,11 +179,11 @@ func (l *Live) tell(record *history.Record) {
 				continue
 			}
 			l.told[metric.Name] = now
-			text := plaintext.Line(cmp.Or(m.Message, m.Value))
+			text := plaintext.Line(Readable(cmp.Or(m.Message, m.Value)))
 			if !m.InFlight() { // a stuck Job's cause is printed nowhere else until the run ends
 				text = Shorten(text, longestLine)
 			}
-			line := fmt.Sprintf("%s  %s  #%-3d %s %-12s  %s", m.At.Format(time.TimeOnly), name, m.Number, Symbol(PhaseOf(m)), Outcome(m), text)
+			line := fmt.Sprintf("%s  %s  #%-3d %s %-12s  %s", Clock(record, m.At), name, m.Number, Symbol(PhaseOf(m)), Outcome(m), text)
 			item := news{m.At, []string{strings.TrimRight(line, " ")}}
 			if m.InFlight() && metric.Plan.Approval != nil {
 				item.lines = append(item.lines, l.page.approval(record, metric)...)

@@ -1,15 +1,14 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/inspect/history"
 	"github.com/assay/assay/internal/text/plaintext"
 )
@@ -28,10 +27,21 @@ type Page struct {
 // Write prints the verdict, the table of metrics, and then each metric's details, worst first.
 func (p Page) Write(w io.Writer, record *history.Record, now time.Time) error {
 	lines := p.summary(record, now)
+	var metrics, signals []string
 	for _, metric := range WorstFirst(record) {
-		if !p.Brief || NeedsAttention(metric) || metric.Plan.Kind == plan.KindCompare || metric.Plan.Kind.Verifies() {
-			lines = append(append(lines, ""), p.details(metric)...)
+		if !p.Brief || NeedsAttention(metric) || Standing(metric) != "" || metric.Plan.Kind == plan.KindCompare {
+			metrics = append(append(metrics, ""), p.details(record, metric)...)
 		}
+	}
+	for _, signal := range Signals(record) {
+		if len(signal.Findings) > 0 || (!p.Brief && len(signal.Rows) > 0) || signal.Log.Text != "" {
+			signals = append(append(signals, ""), p.signalDetails(signal)...)
+		}
+	}
+	if SignalsFirst(record) {
+		lines = slices.Concat(lines, signals, metrics)
+	} else {
+		lines = slices.Concat(lines, metrics, signals)
 	}
 	if args := Args(record); len(args) > 0 && (!p.Brief || record.Verdict() != v1alpha1.PhaseSuccessful) {
 		lines = append(append(lines, "", p.Style.Bold("Args")), p.facts(args)...)
@@ -75,7 +85,7 @@ func (p Page) summary(record *history.Record, now time.Time) []string {
 		lines = append(lines, "  "+s.Faint(line))
 	}
 	if reason := Reason(record); reason != "" {
-		lines = append(append(lines, ""), p.paragraph(record.Verdict(), reason)...)
+		lines = append(append(lines, ""), p.paragraph(RunBadge(record.Overview).Phase, reason)...)
 	}
 	if record.Stuck != "" {
 		lines = append(append(lines, ""), p.paragraph(v1alpha1.PhaseInconclusive, plaintext.Line(record.Stuck))...)
@@ -87,6 +97,9 @@ func (p Page) summary(record *history.Record, now time.Time) []string {
 	}
 	if len(record.Metrics) > 0 {
 		lines = append(append(lines, ""), p.table(record)...)
+	}
+	if signals := Signals(record); len(signals) > 0 {
+		lines = append(append(lines, ""), p.signalTable(signals)...)
 	}
 	return lines
 }
@@ -101,24 +114,9 @@ func (p Page) paragraph(phase v1alpha1.Phase, text string) []string {
 
 // approval asks the question, and gives the commands that answer it.
 func (p Page) approval(record *history.Record, metric *history.Metric) []string {
-	question := fmt.Sprintf("%s waits for a decision: %s", plaintext.Line(metric.Name), plaintext.Clean(metric.Last().Metadata[run.KeyPrompt]))
-	if until := metric.Last().ResumeAt; until != nil {
-		question += " (until " + until.UTC().Format(TimeLayout) + ")"
-	}
-	// Another run may have the same name, so it is the id.
-	words := []string{record.WorkflowID}
-	if record.FromObject {
-		words = []string{record.Name, "-n", record.Namespace}
-	}
-	if len(record.Approvals()) > 1 {
-		words = append(words, "--metric="+metric.Name)
-	}
-	words = append(words, p.Target...)
-	for i, word := range words {
-		words[i] = plaintext.Line(ShellWord(word))
-	}
-	program, arguments := "    "+cmp.Or(p.Program, "assay"), strings.Join(words, " ")
-	return append(p.paragraph(v1alpha1.PhaseInconclusive, question), program+" approve "+arguments, program+" reject "+arguments)
+	question := p.question(record, metric, record.FromObject)
+	lines := p.paragraph(v1alpha1.PhaseInconclusive, question.Metric+" waits for a decision: "+question.Prompt+"\n"+question.Deadline)
+	return append(lines, indent(indent(question.Commands))...)
 }
 
 // table gives up room from names and values, and then the limits, until it fits the terminal.
@@ -134,7 +132,7 @@ func (p Page) table(record *history.Record) []string {
 		rows = [][]string{{s.Faint("METRIC"), s.Faint("PHASE"), s.Faint("COUNT"), s.Faint("LIMITS"), s.Faint("LAST")}}
 		for _, metric := range metrics {
 			rows = append(rows, []string{
-				Shorten(Name(metric), room.name), s.badge(MetricBadge(metric)), Measured(metric), Limits(metric), Shorten(Latest(metric), room.value),
+				Shorten(Name(metric), room.name), s.badge(MetricBadge(metric)), Measured(metric), Limits(metric), Latest(metric, room.value),
 			})
 		}
 		if s.Width == 0 {
@@ -161,10 +159,13 @@ func indent(lines []string) []string {
 	return lines
 }
 
-func (p Page) details(metric *history.Metric) []string {
+func (p Page) details(record *history.Record, metric *history.Metric) []string {
 	const mostTroubles = 5
 	s, badge := p.Style, MetricBadge(metric)
-	lines := []string{s.Phase(badge.Phase, Symbol(badge.Phase)) + " " + s.Bold(Name(metric)) + "  " + s.Faint(Schedule(metric))}
+	lines := []string{s.Phase(badge.Phase, badge.Symbol) + " " + s.Bold(Name(metric)) + "  " + s.Faint(Schedule(metric))}
+	if standing := Standing(metric); standing != "" {
+		lines = append(lines, indent(wrap(standing, s.room(2)))...)
+	}
 	lines = append(lines, p.facts(Facts(metric))...)
 	lines = append(lines, p.intervals(metric)...)
 	troubles := Troubles(metric)
@@ -172,27 +173,29 @@ func (p Page) details(metric *history.Metric) []string {
 		lines, troubles = append(lines, "  "+s.Faint(fmt.Sprintf("%d more like these came before; -o json holds them all", earlier))), troubles[earlier:]
 	}
 	for _, m := range troubles {
-		label := fmt.Sprintf("%s #%d %s", Symbol(m.Phase), m.Number, m.At.Format(time.TimeOnly))
-		lines = append(lines, p.hanging(s.Phase(m.Phase, label), plaintext.Clean(Account(m)))...)
+		label := fmt.Sprintf("%s #%d %s", Symbol(m.Phase), m.Number, Clock(record, m.At))
+		lines = append(lines, p.hanging(s.Phase(m.Phase, label), Account(m))...)
 	}
 	if len(troubles) == 0 && metric.Message != "" && metric.Phase != v1alpha1.PhaseSuccessful {
-		lines = append(lines, p.paragraph(metric.Phase, plaintext.Clean(metric.Message))...)
+		lines = append(lines, p.paragraph(metric.Phase, Readable(metric.Message))...)
 	}
-	if log := Log(metric); log != "" {
-		lines = append(lines, "  "+s.Faint("Log"))
-		for _, line := range wrap(log, s.room(4)) {
-			lines = append(lines, "  "+s.Faint("│")+" "+line)
-		}
-	}
-	return lines
+	return append(lines, p.log(Log(metric))...)
 }
 
-// Account is a measurement's message, which names its value, or else the value itself.
-func Account(m *history.Measurement) string {
-	if m.Message != "" {
-		return m.Message
+func (p Page) log(log Fact) []string {
+	if log.Text == "" {
+		return nil
 	}
-	return strings.TrimSpace(string(m.Phase) + " " + m.Value)
+	return append([]string{"  " + p.Style.Faint(log.Label)}, p.quoted(log.Text, 4)...)
+}
+
+// quoted sets a text behind a bar. Margin is how many columns will stand before the text.
+func (p Page) quoted(text string, margin int) []string {
+	lines := wrap(text, p.Style.room(margin))
+	for i, line := range lines {
+		lines[i] = "  " + p.Style.Faint("│") + " " + line
+	}
+	return lines
 }
 
 func (p Page) facts(facts []Fact) []string {

@@ -66,7 +66,7 @@ func TestAFailedJobShowsItsLog(t *testing.T) {
 	assert.Contains(t, draw(t, Page{}, record), `
   Job  shop/smoke-1
   ✖ #1 03:04:00  exit code 1
-  Log
+  End of the log of #1, Failed
   │ FAIL cart
   │ \x1b[2Jdone
 `)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/inspect/history"
 )
 
@@ -34,32 +35,29 @@ func Thin(measurements []history.Measurement, limit int) []history.Measurement {
 // Sparkline draws a metric's whole course in at most so many cells. A measurement with no number
 // shows as its phase's symbol. The thresholds are part of the scale, so that noise stays flat.
 func Sparkline(metric *history.Metric, cells int, style Style) string {
-	bars := []rune("▁▂▃▄▅▆▇█")
-	gauge, shown := GaugeOf(&metric.Plan), Thin(metric.Measurements, cells)
-	numbers := make([]float64, len(shown))
-	low, high := math.Inf(1), math.Inf(-1)
-	for _, threshold := range gauge.Thresholds {
-		low, high = min(low, threshold.Value), max(high, threshold.Value)
-	}
-	for i := range shown {
-		number, numeric := gauge.Read(shown[i].Value)
-		if interval, compared := IntervalOf(metric, &shown[i]); compared {
-			number, numeric, low, high = interval.Canary, true, 0, max(high, interval.Limit)
-		}
-		if numbers[i] = math.NaN(); numeric {
-			numbers[i], low, high = number, min(low, number), max(high, number)
-		}
+	course := Courses(metric, cells)[0]
+	low, high := course.Range()
+	if metric.Plan.Kind == plan.KindCompare {
+		low, high = min(low, 0), max(high, 0)
 	}
 	var line strings.Builder
-	for i, number := range numbers {
-		phase := PhaseOf(&shown[i])
+	for _, point := range course.Points {
+		phase := PhaseOf(point.Measurement)
 		cell := Symbol(phase)
-		if !math.IsNaN(number) {
-			if cell = string(bars[0]); high > low {
-				cell = string(bars[int(math.Round((number-low)/(high-low)*float64(len(bars)-1)))])
-			}
+		// Where another value decided against the measurement, this one's bar would hide that.
+		if !math.IsNaN(point.Number) && (point.Phase == phase || !isTrouble(point.Measurement)) {
+			cell = bar(point.Number, low, high)
 		}
 		line.WriteString(style.Phase(phase, cell))
 	}
 	return line.String()
+}
+
+// bar draws a number between low and high in one cell.
+func bar(number, low, high float64) string {
+	bars := []rune("▁▂▃▄▅▆▇█")
+	if high <= low {
+		return string(bars[0])
+	}
+	return string(bars[int(math.Round((number-low)/(high-low)*float64(len(bars)-1)))])
 }

@@ -71,7 +71,7 @@ func lookOf(phase v1alpha1.Phase) look {
 
 // badge draws a badge with its symbol, in its colour.
 func (s Style) badge(badge Badge) string {
-	return s.Phase(badge.Phase, Symbol(badge.Phase)+" "+badge.Word)
+	return s.Phase(badge.Phase, badge.Symbol+" "+badge.Word)
 }
 
 // room is the width left beside an indent, or zero for no limit.

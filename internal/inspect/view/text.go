@@ -9,8 +9,12 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/assay/assay/internal/inspect/brief"
 	"github.com/assay/assay/internal/text/plaintext"
 )
+
+// Readable is Clean for a text that may hold JSON, such as a value or a message.
+func Readable(text string) string { return plaintext.Clean(brief.Unescaped(text)) }
 
 func runeColumns(r rune) int {
 	if unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf) {

@@ -8,11 +8,17 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/inspect/history"
-	"github.com/assay/assay/internal/verify/traffic"
-	"github.com/assay/assay/internal/verify/workload"
+	"github.com/assay/assay/internal/verify"
 )
 
-// addVerification shows what assay/pods, assay/logs or assay/traffic found, and what it chose to read.
+// Keys of the metadata that stored runs have. Those of release 0.3.0 have findings in place of reports on signals.
+const (
+	keyFindings      = "assay/findings"
+	keyFamily        = "assay/family"
+	keyErrorsQueries = "assay/compare-errors"
+)
+
+// addVerification shows what assay/pods, assay/logs or assay/traffic chose to read, and the findings that Signals does not have.
 func (f *facts) addVerification(metric *history.Metric) {
 	latest := func(key string) string {
 		for _, m := range slices.Backward(metric.Measurements) {
@@ -22,23 +28,22 @@ func (f *facts) addVerification(metric *history.Metric) {
 		}
 		return metric.Metadata[key]
 	}
-	if last := metric.Last(); last != nil && !NeedsAttention(metric) {
-		f.add("Found", last.Message)
-	}
-	for finding := range strings.SplitSeq(latest(workload.KeyFindings), "\n") {
+	for finding := range strings.SplitSeq(latest(keyFindings), "\n") {
 		f.add("Finding", finding)
 	}
-	f.add("Value", map[plan.Kind]string{
-		plan.KindPods: "the canary's restarts and losses of readiness", plan.KindLogs: "the kinds of error that count against the canary",
-		plan.KindTraffic: "the canary's share of server errors",
-	}[metric.Plan.Kind])
-	f.add("Canary pods", latest(workload.KeyCanary))
-	f.add("Stable pods", latest(workload.KeyStable))
-	f.add("Family", latest(traffic.KeyFamily))
-	if body := latest(traffic.KeyErrors); body != "" {
+	if len(metric.Measurements) > 0 && !metric.Plan.Rules.AtLeast(plan.Rules4) {
+		f.add("Value", map[plan.Kind]string{
+			plan.KindPods: "the canary's restarts and losses of readiness", plan.KindLogs: "the kinds of error that count against the canary",
+			plan.KindTraffic: "the canary's share of server errors",
+		}[metric.Plan.Kind])
+	}
+	f.add("Canary pods", latest(verify.KeyCanary))
+	f.add("Stable pods", latest(verify.KeyStable))
+	f.add("Family", latest(keyFamily))
+	if body := latest(keyErrorsQueries); body != "" {
 		var comparison v1alpha1.CompareMetric
 		_ = json.Unmarshal([]byte(body), &comparison) // a body that was cut for its length shows nothing
 		f.add("Canary errors", comparison.Canary.Bad)
-		f.add("All queries", "-o json has them, in the metadata "+traffic.KeyErrors+" and "+traffic.KeyLatency)
+		f.add("All queries", "-o json has them, in the measurements' metadata")
 	}
 }

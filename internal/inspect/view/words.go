@@ -12,6 +12,7 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
+	"github.com/assay/assay/internal/inspect/brief"
 	"github.com/assay/assay/internal/inspect/history"
 	"github.com/assay/assay/internal/temporal/contract"
 	"github.com/assay/assay/internal/text/plaintext"
@@ -19,6 +20,17 @@ import (
 
 // TimeLayout is how a moment is written. Every time is in UTC.
 const TimeLayout = "2006-01-02 15:04:05 UTC"
+
+// Clock writes the time of one of a run's measurements. It has the date unless the whole run lies within one.
+func Clock(record *history.Record, at time.Time) string {
+	first := record.StartedAt.UTC().Format(time.DateOnly)
+	for i := range record.Metrics {
+		if last := record.Metrics[i].Last(); last != nil && last.At.UTC().Format(time.DateOnly) != first {
+			return at.UTC().Format("Jan 2 15:04:05")
+		}
+	}
+	return at.UTC().Format(time.TimeOnly)
+}
 
 // Title names a run.
 func Title(run contract.RunRef) string {
@@ -61,9 +73,20 @@ func Elapsed(run history.Overview, now time.Time) time.Duration {
 
 // Reason explains a verdict. For an open run it is the status's message, such as why a release is held.
 func Reason(record *history.Record) string {
-	if record.Verdict() != v1alpha1.PhaseSuccessful {
-		return plaintext.Clean(record.Message)
+	interruption, interrupted := interruptions[record.TerminationCause]
+	switch passed := record.Verdict() == v1alpha1.PhaseSuccessful; {
+	case interrupted && passed:
+		return interruption.sentence + ". Its phase is Successful only because it was told to stop. " + tally(record) + "."
+	case interrupted:
+		return interruption.sentence + ". It ended " + plaintext.Line(string(record.Phase)) + ": " + Readable(record.Message)
+	case passed:
+		return strings.TrimPrefix(Readable(record.Message)+": "+tally(record), ": ")
 	}
+	return Readable(record.Message)
+}
+
+// tally says what a Successful run rests on.
+func tally(record *history.Record) string {
 	var measurements, passed, dry, unproven int
 	for _, metric := range record.Metrics {
 		measurements += int(metric.Count)
@@ -84,7 +107,7 @@ func Reason(record *history.Record) string {
 	if dry > 0 {
 		reason += fmt.Sprintf("; %s did not, which does not count", plural(dry, "dry-run metric"))
 	}
-	return strings.TrimPrefix(plaintext.Clean(record.Message)+": "+reason, ": ")
+	return reason
 }
 
 // SourceNote says where a run's older measurements are. It is empty if the record has them all.
@@ -165,27 +188,46 @@ func Limits(metric *history.Metric) string {
 	return strings.Join(parts, ", ")
 }
 
-// Latest is the short form of a metric's last measurement.
-func Latest(metric *history.Metric) string {
+// Latest is the Brief of a metric's last measurement.
+func Latest(metric *history.Metric, limit int) string {
 	last := metric.Last()
 	if last == nil {
 		return ""
 	}
-	return Brief(metric, GaugeOf(&metric.Plan), last)
+	return Brief(metric, last, limit)
 }
 
-// Brief is the short form of a measurement: its number if it has one, else its value, else its message.
-func Brief(metric *history.Metric, gauge Gauge, m *history.Measurement) string {
+// Brief is the value that decided a measurement, in at most so many columns.
+func Brief(metric *history.Metric, m *history.Measurement, limit int) string {
+	return Shorten(plaintext.Line(brief.Of(metric.Plan.Kind, &m.Measurement, conditions.Comparisons(&metric.Plan, m.Measurement), limit)), limit)
+}
+
+// Value is a measurement's value in full. That of a comparison is its two sides, once it has any, and a verification has none.
+func Value(metric *history.Metric, m *history.Measurement) string {
 	if interval, compared := IntervalOf(metric, m); compared {
 		return interval.Rates()
 	}
-	if number, numeric := gauge.Read(m.Value); numeric {
-		return Figure(number)
+	if metric.Plan.Kind == plan.KindCompare || hasReports(m) {
+		return ""
 	}
-	if metric.Plan.Kind == plan.KindApproval {
-		return plaintext.Line(m.Message)
+	return Readable(m.Value)
+}
+
+// Account is a measurement's message, which names its value, or else the value itself.
+func Account(m *history.Measurement) string {
+	return Readable(cmp.Or(m.Message, strings.TrimSpace(string(m.Phase)+" "+m.Value)))
+}
+
+// Standing is the sentence for a comparison or a verification that has passed or is undecided. Troubles has the others.
+func Standing(metric *history.Metric) string {
+	last := metric.Last()
+	if last == nil || (metric.Plan.Kind != plan.KindCompare && !metric.Plan.Kind.Verifies()) || isTrouble(last) || last.InFlight() {
+		return ""
 	}
-	return plaintext.Line(cmp.Or(m.Value, m.Message, strings.ToLower(string(m.Phase))))
+	if hasReports(last) && last.Phase == v1alpha1.PhaseSuccessful {
+		return "" // it would repeat the table of signals
+	}
+	return Readable(last.Message)
 }
 
 // PhaseOf is the phase to show a measurement in. One that only waited for data, or was interrupted, is no verdict.
@@ -211,9 +253,13 @@ func Outcome(m *history.Measurement) string {
 func Troubles(metric *history.Metric) []*history.Measurement {
 	var troubles []*history.Measurement
 	for i := range metric.Measurements {
-		if m := &metric.Measurements[i]; PhaseOf(m).Final() && m.Phase != v1alpha1.PhaseSuccessful {
+		if m := &metric.Measurements[i]; isTrouble(m) {
 			troubles = append(troubles, m)
 		}
 	}
 	return troubles
+}
+
+func isTrouble(m *history.Measurement) bool {
+	return PhaseOf(m).Final() && m.Phase != v1alpha1.PhaseSuccessful
 }

@@ -91,6 +91,8 @@ const (
 type Receipt struct {
 	Result WriteResult                `json:"fate,omitempty"`
 	Status v1alpha1.AnalysisRunStatus `json:"status,omitzero"`
+	// Page is the link to the run's page. It is here so that the history still has it once the object is deleted.
+	Page string `json:"page,omitempty"`
 }
 
 // Progress is routine news for a run's object. It may be written only once Temporal has stored the
