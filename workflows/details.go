@@ -8,14 +8,36 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/run"
+	"github.com/assay/assay/internal/inspect/brief"
 	"github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/internal/text/plaintext"
 )
 
 // summary labels an activity or a timer. The Temporal UI reads it as Markdown.
 func summary(metric string) string { return runs.Literal(plaintext.Cut(metric, 100)) }
+
+// markOutcome puts a finished measurement on the Temporal UI's timeline. An activity's label is set
+// before its outcome is known, and for a local activity the timeline shows none, so this takes a marker.
+func (e *execution) markOutcome(task run.Task, m *v1alpha1.Measurement) {
+	if !e.rules.AtLeast(plan.Rules4) || m == nil || !m.Phase.Final() {
+		return
+	}
+	const longestPart = 48
+	phase := string(m.Phase)
+	if run.Undecided(m) {
+		phase = "Undecided"
+	}
+	label := fmt.Sprintf("%s #%d %s: %s", runs.Literal(plaintext.Cut(task.Metric.Name(), longestPart)), task.Number, phase, valueCell(task.Metric, m, longestPart))
+	workflow.SideEffectWithOptions(e.ctx, workflow.SideEffectOptions{Summary: label}, func(workflow.Context) any { return nil })
+}
+
+func valueCell(planned *plan.MetricPlan, m *v1alpha1.Measurement, room int) string {
+	//workflowcheck:ignore decoding JSON is deterministic
+	return runs.Literal(plaintext.Cut(brief.Of(planned.Kind, m, judge.RecordedComparisons(*m), room), room))
+}
 
 // describe sets what the Temporal UI shows as the run's current details. It adds nothing to the history.
 func (e *execution) describe() {
@@ -31,6 +53,9 @@ func (e *execution) describe() {
 		details += runs.Literal(status.Message) + "\n\n"
 	}
 	if e.run != nil {
+		for _, question := range run.Waiting(status) {
+			details += fmt.Sprintf("**Waiting for a decision** on %s: %s\n\n", runs.Literal(question.Metric), runs.Literal(question.Prompt))
+		}
 		details += metricTable(e.run.Metrics())
 	}
 	workflow.SetCurrentDetails(e.ctx, details)
@@ -68,9 +93,8 @@ func metricRow(metric run.MetricView) string {
 		phase += " (dry run)"
 	}
 	if last := run.Last(result); last != nil {
-		if value = last.Value; value == "" {
-			value = last.Message
-		}
+		const longestValue = 48
+		value = valueCell(planned, last, longestValue)
 	}
 	switch {
 	case result.Phase.Final():
@@ -83,7 +107,7 @@ func metricRow(metric run.MetricView) string {
 	case len(planned.Settings.After) > 0 && metric.Result == nil:
 		next = "after " + runs.Literal(strings.Join(planned.Settings.After, ", "))
 	}
-	cells := []string{runs.Literal(planned.Name()), phase, runs.Literal(plaintext.Cut(value, 24)), measured, limitsCell(planned, result), next}
+	cells := []string{runs.Literal(planned.Name()), phase, value, measured, limitsCell(planned, result), next}
 	return "| " + strings.Join(cells, " | ") + " |\n"
 }
 

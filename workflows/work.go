@@ -98,6 +98,7 @@ func (e *execution) record(task run.Task, outcome run.Outcome) {
 	delete(e.work, task.Metric.Name())
 	outcome.Metric = task.Metric.Name()
 	e.run.Record(outcome, e.now())
+	e.markOutcome(task, outcome.Measurement)
 }
 
 func (e *execution) abandoned(task run.Task) {

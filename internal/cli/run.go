@@ -28,7 +28,7 @@ func init() { register(newRunCommand) }
 type runFlags struct {
 	args                  []string
 	rollout, step, report string
-	verify                bool
+	verify, remote        bool
 	output                *choice
 }
 
@@ -53,6 +53,7 @@ Exit codes: 0 Successful, 1 Failed, 2 Error or bad input, 3 Inconclusive or inte
 	cmd.Flags().BoolVar(&flags.verify, "verify", false, "judge the pods, logs and traffic of the live --rollout, in place of its own analyses; implied if it has none")
 	cmd.Flags().StringVar(&flags.step, "step", "", "run only the analysis of this step, counted from 0, or background, pre-promotion or post-promotion")
 	cmd.Flags().StringVar(&flags.report, "report", "", "also write a report to this file: .html, .md or, for JUnit, .xml")
+	cmd.Flags().BoolVar(&flags.remote, "remote", false, "leave the run to the workers of the configured Temporal server, in place of measuring from this process")
 	flags.output = addChoice(cmd, "output", "o", "print the final AnalysisRun on stdout, as", "", "json", "yaml")
 	config.AddFlags(cmd.Flags(), config.Measuring)
 	return cmd
@@ -81,7 +82,7 @@ func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
 	for _, warning := range chosen.Warnings {
 		cmd.PrintErrln("Warning:", plaintext.Line(warning))
 	}
-	engine, err := startEngine(ctx, cmd, cfg, logger, chosen.Secrets)
+	engine, err := startEngine(ctx, cmd, cfg, logger, chosen.Secrets, f.remote)
 	if err != nil {
 		return err
 	}

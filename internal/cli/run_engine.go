@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"time"
@@ -17,7 +18,7 @@ import (
 	"github.com/assay/assay/worker"
 )
 
-// engine is a Temporal server with a worker that serves this process alone.
+// engine is a Temporal server with a worker that serves this process alone, unless the run is remote.
 type engine struct {
 	launcher *runs.Launcher
 	reader   *history.Reader
@@ -27,7 +28,7 @@ type engine struct {
 	stops   []func()
 }
 
-func startEngine(ctx context.Context, cmd *cobra.Command, cfg config.Config, logger *slog.Logger, secrets []corev1.Secret) (_ *engine, err error) {
+func startEngine(ctx context.Context, cmd *cobra.Command, cfg config.Config, logger *slog.Logger, secrets []corev1.Secret, remote bool) (_ *engine, err error) {
 	e := &engine{target: targetFlags(cmd)}
 	defer func() {
 		if err != nil {
@@ -37,6 +38,12 @@ func startEngine(ctx context.Context, cmd *cobra.Command, cfg config.Config, log
 	configured, err := connect.Configured(cfg)
 	if err != nil {
 		return nil, err
+	}
+	switch {
+	case remote && !configured:
+		return nil, errors.New("--remote needs a Temporal server with workers; name it with --temporal-address")
+	case remote && len(secrets) > 0:
+		return nil, errors.New("--remote cannot hand the Secrets among the files to a worker; create them in its cluster, and leave them out")
 	}
 	// The server and the worker outlast an interrupt, since they stop the run.
 	lasting := context.WithoutCancel(ctx)
@@ -57,6 +64,10 @@ func startEngine(ctx context.Context, cmd *cobra.Command, cfg config.Config, log
 	if err := connection.Check(ctx); err != nil {
 		return nil, err
 	}
+	e.launcher, e.reader = &runs.Launcher{Client: connection.Client, TaskQueue: cfg.Temporal.TaskQueue}, readerOf(connection, cfg)
+	if remote {
+		return e, nil
+	}
 	// No other worker has the files' Secrets or the caller's credentials.
 	cfg.Temporal.TaskQueue, cfg.Shadow = "assay-run-"+runs.NewUID(), false
 	local, err := worker.Start(lasting, worker.Options{
@@ -66,7 +77,8 @@ func startEngine(ctx context.Context, cmd *cobra.Command, cfg config.Config, log
 		return nil, err
 	}
 	e.stops = append(e.stops, local.Stop)
-	e.launcher, e.reader = &runs.Launcher{Client: connection.Client, TaskQueue: cfg.Temporal.TaskQueue}, readerOf(connection, cfg)
+	e.launcher.TaskQueue = cfg.Temporal.TaskQueue
+	e.launcher.Details = "The table of metrics needs the worker of `assay run`, which ends with that command. The timeline has each measurement's outcome."
 	return e, nil
 }
 

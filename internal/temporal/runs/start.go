@@ -20,6 +20,8 @@ import (
 type Launcher struct {
 	Client    client.Client
 	TaskQueue string
+	// Details is Markdown for the Temporal UI to show with each run. It may be empty.
+	Details string
 	// unindexedUntil is when, in Unix seconds, to try the search attributes again.
 	unindexedUntil atomic.Int64
 }
@@ -53,6 +55,7 @@ func (l *Launcher) options(id string, input contract.Input) client.StartWorkflow
 		EnableEagerStart:                         true,
 		Memo:                                     map[string]any{contract.MemoRun: input.Run},
 		StaticSummary:                            Summary(input.Run),
+		StaticDetails:                            l.Details,
 	}
 }
 
