@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/assay/assay/tests/testenv"
@@ -48,6 +49,14 @@ func Do[Result any](b *Browser, action chromedp.Action[Result]) Result {
 		b.t.Fatalf("Chromium: %v", err)
 	}
 	return result
+}
+
+// TurnScriptsOff keeps pages from running their own scripts. Eval still works.
+func (b *Browser) TurnScriptsOff() {
+	b.t.Helper()
+	if _, err := chromedp.Call(b.tab, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true}); err != nil {
+		b.t.Fatalf("Chromium: %v", err)
+	}
 }
 
 // Open loads a page.

@@ -102,12 +102,6 @@ func loginProxy(t *testing.T, pagesAddress string) string {
 	return proxy.URL + "/assay"
 }
 
-func secretFile(t *testing.T, text string) string {
-	file := filepath.Join(t.TempDir(), "secret")
-	require.NoError(t, os.WriteFile(file, []byte(text+"\n"), 0o600))
-	return file
-}
-
 // jobMetric runs a script with the Secret "api" in $TOKEN.
 func jobMetric(name, script string) string {
 	quoted, _ := json.Marshal(script)
@@ -204,10 +198,12 @@ func TestADeveloperWithViewFindsWhyAReleaseStopped(t *testing.T) {
 	// In a browser, once the AnalysisRun is gone and its pod with it.
 	require.NoError(t, cluster.Dynamic.Resource(v1alpha1.Rollouts).Namespace(own).Delete(t.Context(), "checkout", metav1.DeleteOptions{}))
 	testenv.Eventually(t, "the run to be deleted", func() bool { return strings.Contains(d.kubectl("assay", "list"), "No runs found") })
+	assert.Contains(t, testenv.Output(t, testenv.Command(testenv.Binary(t), "get", record.WorkflowID, "--temporal-address", dev.Address)), record.Page)
 	browser := ui.NewBrowser(t)
 	browser.Open(record.Page)
 	ui.Eval[int](browser, `[...document.querySelectorAll("details")].map(d => d.open = true).length`)
-	text := browser.AwaitText("measured 0.01, so successCondition", "first line, with *****", hostile, "\n2500\n", "the cart is empty", "Measurements: 25")
+	text := browser.AwaitText("measured 0.01, so successCondition", "first line, with *****", hostile, "\n2500\n", "the cart is empty", "Measurements: 25",
+		"End of the log of #1, Failed", "Whole log of #1, Failed")
 	for _, hidden := range []string{secretValue, other, "Temporal UI"} {
 		assert.NotContains(t, text, hidden)
 	}
@@ -227,7 +223,7 @@ func TestADeveloperWithViewFindsWhyAReleaseStopped(t *testing.T) {
 
 	// Its own link shows it, and keeps up with it.
 	browser.Open(payroll.Annotations[pagelink.Annotation])
-	browser.AwaitText("Running", "payroll")
+	browser.AwaitText("Running", "kubectl assay approve payroll -n "+other)
 	require.NoError(t, dev.Client.SignalWorkflow(t.Context(), payroll.Annotations["assay/workflow-id"], "", "approve", nil))
 	browser.AwaitText("1 metric passed")
 }

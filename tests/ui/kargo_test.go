@@ -53,7 +53,7 @@ func TestARunThatKargoCreatedDisplaysThereAndGivesItsLogs(t *testing.T) {
 	for name, result := range results {
 		metrics = append(metrics, jobMetric(fmt.Sprintf("%q", name), fmt.Sprintf(`echo "output of %s, $TOKEN"; echo '%s' > /dev/termination-log`, name, result)))
 	}
-	testenv.Apply(t, cluster, namespace, apiSecret+fmt.Sprintf(kargoRun, strings.Join(metrics, ",")))
+	testenv.Apply(t, cluster, namespace, apiSecret+fmt.Sprintf(kargoRun, strings.Join(metrics, ","))+lackingLogs)
 	run := testenv.AwaitRun(t, cluster, namespace, kargoRunName)
 	require.Equal(t, v1alpha1.PhaseSuccessful, run.Status.Phase, run.Status.Message)
 
@@ -78,6 +78,7 @@ func TestARunThatKargoCreatedDisplaysThereAndGivesItsLogs(t *testing.T) {
 	}
 
 	assertAStoppedJobKeepsItsLog(t, cluster, namespace)
+	assertALogSaysWhatItLacks(t, cluster, namespace)
 
 	own.Restart()
 	require.NoError(t, testenv.Answers(run.Annotations[pagelink.Annotation])(), "a link outlasts a restart")
@@ -112,4 +113,16 @@ func assertAStoppedJobKeepsItsLog(t *testing.T, cluster *kube.Cluster, namespace
 	log, err := testenv.Get(run.Annotations[pagelink.Annotation] + "?log=" + run.Status.MetricResults[0].Measurements[0].Metadata["job-name"])
 	require.NoError(t, err)
 	assert.Regexp(t, `(?s)==> container seed .*seeded.*==> container main .*waiting for the database`, log)
+}
+
+// lackingLogs has a Job that writes nothing, and one that writes past the 10 MiB at which the kubelet
+// rotates a log. The kubelet looks at the size every 10 s.
+var lackingLogs = "\n---\n{apiVersion: argoproj.io/v1alpha1, kind: AnalysisRun, metadata: {name: lacking}, spec: {metrics: [" + jobMetric("silent", "true") + "," +
+	jobMetric("rotated", `echo first; head -c 12000000 /dev/zero | tr '\0' x; echo; sleep 25; echo last; `+testenv.DrainLog) + "]}}"
+
+func assertALogSaysWhatItLacks(t *testing.T, cluster *kube.Cluster, namespace string) {
+	run, browser := testenv.AwaitRun(t, cluster, namespace, "lacking"), ui.NewBrowser(t)
+	browser.Open(run.Annotations[pagelink.Annotation])
+	assertReadable(t, browser)
+	browser.AwaitText("[the container wrote nothing", "lost to the node's log rotation]\nlast")
 }

@@ -8,11 +8,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
+	"github.com/assay/assay/internal/inspect/pagelink"
 	"github.com/assay/assay/tests/testenv"
 )
 
@@ -23,6 +26,9 @@ const hostile = `</title></svg></code><img src=planted onerror=document.title='p
 var (
 	dev     *testenv.DevServer
 	backend *httptest.Server
+	replies sync.Map
+	// pages makes the links to the pages that dev serves.
+	pages *pagelink.Signer
 )
 
 func TestMain(m *testing.M) {
@@ -30,13 +36,29 @@ func TestMain(m *testing.M) {
 		mux := http.NewServeMux()
 		mux.HandleFunc("/hostile", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, hostile) })
 		mux.HandleFunc("/steady", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, 0.01) })
+		mux.HandleFunc("/replies/", func(w http.ResponseWriter, r *http.Request) {
+			reply, _ := replies.Load(r.URL.Path)
+			_, _ = fmt.Fprint(w, reply)
+		})
 		var calls atomic.Int64
 		mux.HandleFunc("/rising", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, float64(2*calls.Add(1))/100) })
 		backend = httptest.NewServer(mux)
 		t.Cleanup(backend.Close)
-		dev = testenv.Dev(t)
+		address, key := testenv.FreeAddress(t), secretFile(t, strings.Repeat("k", 32))
+		dev = testenv.Dev(t, "--pages-address", address, "--pages-key-file", key)
+		var err error
+		if pages, err = pagelink.New("http://"+address, key); err != nil {
+			t.Fatalf("%v", err)
+		}
 		return m.Run()
 	}))
+}
+
+// replying returns a web provider that gets the reply.
+func replying(t *testing.T, reply string) string {
+	path := "/replies/" + t.Name()
+	replies.Store(path, reply)
+	return "{web: {url: BACKEND" + path + "}}"
 }
 
 // release is a Rollout whose step 1 has the given metrics, each in YAML's flow style.
@@ -57,4 +79,12 @@ spec: {args: [{name: note, value: HOSTILE}], metrics: [` + strings.Join(metrics,
 // verdict waits for a run's end, and returns the exit code for it.
 func verdict(t *testing.T, workflowID string) int {
 	return testenv.Start(t, testenv.Binary(t), "get", workflowID, "--watch", "--temporal-address", dev.Address).Wait()
+}
+
+func secretFile(t testenv.T, text string) string {
+	file := filepath.Join(t.TempDir(), "secret")
+	if err := os.WriteFile(file, []byte(text+"\n"), 0o600); err != nil {
+		t.Fatalf("%v", err)
+	}
+	return file
 }

@@ -4,6 +4,8 @@ package ui_test
 
 import (
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"testing"
 
@@ -24,10 +26,11 @@ const planted = ui.Documents + `.flatMap(d => [...d.querySelectorAll("[src$=plan
 func TestANewcomerReadsARunInTheTemporalUI(t *testing.T) {
 	t.Parallel()
 	const steady = `{name: error-rate, interval: 1h, count: 5, failureLimit: 2, successCondition: result < 0.05, provider: {web: {url: BACKEND/steady}}}`
+	const question = "Have you looked at the checkout dashboard, and is the support queue as quiet as usual?"
 	passed, _ := ui.Release(t, dev, release("shown", 1, `{name: up, provider: {web: {url: BACKEND/steady}}}`))
 	other, _ := ui.Release(t, dev, release("other", 1, `{name: up, successCondition: result > 1, provider: {web: {url: BACKEND/steady}}}`))
 	id, page := ui.Release(t, dev, release("shown", 2, steady,
-		`{name: HOSTILE, provider: {web: {url: BACKEND/hostile}}}`, `{name: gate, provider: {plugin: {assay/approval: {}}}}`))
+		`{name: HOSTILE, provider: {web: {url: BACKEND/hostile}}}`, `{name: gate, provider: {plugin: {assay/approval: {prompt: "`+question+`"}}}}`))
 	require.Equal(t, []int{0, 1}, []int{verdict(t, passed), verdict(t, other)})
 	testenv.Start(t, testenv.Binary(t), "get", id, "--watch", "--temporal-address", dev.Address).AwaitLog("Successful    0.01")
 	browser := ui.NewBrowser(t)
@@ -35,7 +38,7 @@ func TestANewcomerReadsARunInTheTemporalUI(t *testing.T) {
 
 	// While it runs: which release it is, and where each metric stands.
 	browser.Open(page + "/user-metadata")
-	text := browser.AwaitText("Rollout shop/shown, revision 2, step 1", "Last value", hostile)
+	text := browser.AwaitText("Rollout shop/shown, revision 2, step 1", "Last value", hostile, question)
 	row := regexp.MustCompile(`(?m)^error-rate\t.*`).FindString(text)
 	for _, cell := range []string{"Running", "1 of 5", `0 failed \(\w+ 2\)`, `0\.01`, `\d\d:\d\d:\d\d`} {
 		assert.Regexp(t, cell, row, text)
@@ -69,4 +72,24 @@ func TestANewcomerReadsARunInTheTemporalUI(t *testing.T) {
 	assert.Regexp(t, `(?i)Completed\s+`+passed, text)
 	assert.NotContains(t, text, other)
 	assert.NotContains(t, list(`AssayPhase="Failed"`, id, other), passed)
+}
+
+func TestEachMeasurementShowsItsOutcomeOnTheTimeline(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "release.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(release("timeline", 1, `{name: latency, interval: 500ms, failureLimit: 2,
+		successCondition: result.p99 < 500, provider: `+replying(t, `{"errorRate":0.01,"p99":950}`)+`}`)), 0o600))
+	run := testenv.Start(t, testenv.Binary(t), "run", file, "--remote", "--temporal-address", dev.Address, "--ui-url", dev.UIURL)
+	require.Equal(t, 1, run.Wait(), run.Log())
+
+	browser := ui.NewBrowser(t)
+	ui.Do(browser, chromedp.EmulateViewport(1400, 1600)) // the timeline draws only the rows in sight
+	browser.Open(regexp.MustCompile(regexp.QuoteMeta(dev.UIURL) + `\S+`).FindString(run.Log()))
+	browser.AwaitText("latency #1 Failed: p99: 950", "latency #2 Failed: p99: 950", "latency #3 Failed: p99: 950")
+	keepPicture(t, browser, "timeline")
+
+	// The command has ended, as in the demo. The server's own worker still gives the table.
+	browser.Open(ui.Eval[string](browser, `document.querySelector("a[href*=user-metadata]").href`))
+	assert.Regexp(t, `(?m)^latency\tFailed\tp99: 950\t3\t`, browser.AwaitText("Last value"))
+	keepPicture(t, browser, "table")
 }
