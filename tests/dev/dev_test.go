@@ -51,16 +51,16 @@ func TestAssayRunOutlastsARestartOfItsServer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dev, service := testenv.Dev(t, "--ui-port", "0"), newBackend(t, false)
-			file := filepath.Join(t.TempDir(), "run.yaml")
-			manifest := `{apiVersion: argoproj.io/v1alpha1, kind: AnalysisRun, metadata: {name: check}, spec: ` + service.spec() + `}`
-			require.NoError(t, os.WriteFile(file, []byte(manifest), 0o600))
+			dev, file := testenv.Dev(t, "--ui-port", "0"), filepath.Join(t.TempDir(), "run.yaml")
+			require.NoError(t, os.WriteFile(file, []byte(`{apiVersion: argoproj.io/v1alpha1, kind: AnalysisRun, metadata: {name: check},
+  spec: {metrics: [{name: gate, provider: {plugin: {assay/approval: {}}}}]}}`), 0o600))
 			run := testenv.Start(t, testenv.Binary(t), "run", file, "--temporal-address", dev.Address)
-			run.AwaitLog("measured 0")
+			run.AwaitLog("waits for a decision")
 
 			end(dev)
-			service.healthy.Store(true)
 			dev.Start()
+			output, code := assay(t, nil, "approve", "check", "--temporal-address", dev.Address)
+			require.Zero(t, code, output)
 			require.Zero(t, run.Wait(), run.Log())
 		})
 	}
