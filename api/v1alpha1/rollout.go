@@ -23,7 +23,9 @@ type RolloutSpec struct {
 	Replicas *int32               `json:"replicas,omitempty"`
 	Selector metav1.LabelSelector `json:"selector,omitzero"`
 	Paused   bool                 `json:"paused,omitempty"`
-	Strategy struct {
+	// ProgressDeadlineSeconds is 600 if it is not set.
+	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
+	Strategy                struct {
 		Canary    *CanaryStrategy    `json:"canary,omitempty"`
 		BlueGreen *BlueGreenStrategy `json:"blueGreen,omitempty"`
 	} `json:"strategy"`
@@ -40,9 +42,12 @@ type RolloutSpec struct {
 //
 // +kubebuilder:object:generate=false
 type CanaryStrategy struct {
-	Steps          []CanaryStep     `json:"steps,omitempty"`
-	Analysis       *RolloutAnalysis `json:"analysis,omitempty"`
-	TrafficRouting TrafficRouting   `json:"trafficRouting,omitzero"`
+	Steps          []CanaryStep        `json:"steps,omitempty"`
+	Analysis       *RolloutAnalysis    `json:"analysis,omitempty"`
+	TrafficRouting *TrafficRouting     `json:"trafficRouting,omitempty"`
+	MaxSurge       *intstr.IntOrString `json:"maxSurge,omitempty"`
+	// ReplicaProgressThreshold, if set, lets a step end before all its pods are available.
+	ReplicaProgressThreshold *ReplicaProgressThreshold `json:"replicaProgressThreshold,omitempty"`
 }
 
 // TrafficRouting is the part of a canary's traffic router that assay reads.
@@ -52,6 +57,19 @@ type TrafficRouting struct {
 	// MaxTrafficWeight is the weight that means all traffic. Zero means 100.
 	MaxTrafficWeight int32 `json:"maxTrafficWeight,omitempty"`
 }
+
+// MaxWeight is the weight that means all traffic.
+func (c *CanaryStrategy) MaxWeight() int32 {
+	if c.TrafficRouting == nil || c.TrafficRouting.MaxTrafficWeight == 0 {
+		return 100
+	}
+	return c.TrafficRouting.MaxTrafficWeight
+}
+
+// ReplicaProgressThreshold has no content here.
+//
+// +kubebuilder:object:generate=false
+type ReplicaProgressThreshold struct{}
 
 // CanaryStep is any step. Other kinds than these three have no content here.
 //
@@ -114,17 +132,18 @@ type RolloutArgument struct {
 // +kubebuilder:object:generate=false
 type RolloutStatus struct {
 	// ObservedGeneration is a number, written as a string.
-	ObservedGeneration string           `json:"observedGeneration,omitempty"`
-	Phase              string           `json:"phase,omitempty"`
-	Message            string           `json:"message,omitempty"`
-	CurrentPodHash     string           `json:"currentPodHash,omitempty"`
-	StableRS           string           `json:"stableRS,omitempty"`
-	CurrentStepIndex   int32            `json:"currentStepIndex"`
-	Abort              bool             `json:"abort,omitempty"`
-	AbortedAt          *metav1.Time     `json:"abortedAt,omitempty"`
-	PromoteFull        bool             `json:"promoteFull,omitempty"`
-	ControllerPause    bool             `json:"controllerPause,omitempty"`
-	PauseConditions    []PauseCondition `json:"pauseConditions,omitempty"`
+	ObservedGeneration string             `json:"observedGeneration,omitempty"`
+	Phase              string             `json:"phase,omitempty"`
+	Message            string             `json:"message,omitempty"`
+	CurrentPodHash     string             `json:"currentPodHash,omitempty"`
+	StableRS           string             `json:"stableRS,omitempty"`
+	CurrentStepIndex   int32              `json:"currentStepIndex"`
+	Abort              bool               `json:"abort,omitempty"`
+	AbortedAt          *metav1.Time       `json:"abortedAt,omitempty"`
+	PromoteFull        bool               `json:"promoteFull,omitempty"`
+	ControllerPause    bool               `json:"controllerPause,omitempty"`
+	PauseConditions    []PauseCondition   `json:"pauseConditions,omitempty"`
+	Conditions         []RolloutCondition `json:"conditions,omitempty"`
 	Canary             struct {
 		CurrentStepAnalysisRunStatus       *RolloutRunStatus `json:"currentStepAnalysisRunStatus,omitempty"`
 		CurrentBackgroundAnalysisRunStatus *RolloutRunStatus `json:"currentBackgroundAnalysisRunStatus,omitempty"`
@@ -134,6 +153,18 @@ type RolloutStatus struct {
 		PrePromotionAnalysisRunStatus  *RolloutRunStatus `json:"prePromotionAnalysisRunStatus,omitempty"`
 		PostPromotionAnalysisRunStatus *RolloutRunStatus `json:"postPromotionAnalysisRunStatus,omitempty"`
 	} `json:"blueGreen"`
+}
+
+// RolloutCondition has all of Argo's fields, because a patch replaces the whole list.
+//
+// +kubebuilder:object:generate=false
+type RolloutCondition struct {
+	Type               string      `json:"type"`
+	Status             string      `json:"status"`
+	LastUpdateTime     metav1.Time `json:"lastUpdateTime"`
+	LastTransitionTime metav1.Time `json:"lastTransitionTime"`
+	Reason             string      `json:"reason"`
+	Message            string      `json:"message"`
 }
 
 // PauseCondition is one reason for which a Rollout waits.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/kube/admission/holdtest"
 	"github.com/assay/assay/tests/hold/canary"
 	"github.com/assay/assay/tests/testenv"
 )
@@ -18,7 +19,7 @@ func TestSideBySide(t *testing.T) {
 	t.Parallel()
 	stage := newStage(t, "--instance-id=blue")
 	testenv.Dev(t, "--watch", "--ui-port", "0", "--namespace", stage.Namespace, "--instance-id=blue", holdAfter)
-	spec := canary.Spec{Args: canary.DemandsEvidence, Steps: "{setWeight: 50}", Analysis: optedIn}
+	spec := canary.Spec{Args: canary.DemandsEvidence, Steps: "{setWeight: 50}", Analysis: holdtest.OptedIn}
 	good, bad := stage.Deploy(t, "good", spec), stage.Deploy(t, "bad", spec)
 	good.Release(canary.NoTraffic)
 	bad.Release(canary.NoTraffic)

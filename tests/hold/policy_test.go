@@ -3,10 +3,8 @@
 package hold
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,45 +18,23 @@ import (
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/kube/admission"
+	"github.com/assay/assay/internal/kube/admission/holdtest"
 	"github.com/assay/assay/tests/testenv"
 )
 
 const admitted admission.Reason = ""
 
-// update is one write of a Rollout's status. Every field is YAML, and has a default.
-type update struct {
-	labels, spec string
-	// steps and analysis complete spec.strategy.canary.
-	steps, analysis, canary string
-	// before is added to the status of a release at step 0, and after is the patch.
-	before, after string
-	want          admission.Reason
-}
+type update = holdtest.Update
 
-func record(phase, message string) string {
-	return fmt.Sprintf("canary: {currentBackgroundAnalysisRunStatus: {name: run, status: %q, message: %q}}", phase, message)
-}
+const next = holdtest.Next
 
-var (
-	unstarted = record("", "")
-	running   = record("Running", "")
-	waiting   = record("Running", "Waiting for evidence: more")
-)
-
-const (
-	next     = "currentStepIndex: 1, "
-	lastStep = "currentStepIndex: 2"
-	end      = "currentStepIndex: 3, "
-	atEnd    = "currentStepIndex: 3"
-	promoted = "stableRS: new, "
-	window   = "rollbackWindow: {revisions: 2}"
-	optedIn  = "analysisRunMetadata: {labels: {" + v1alpha1.LabelInstanceID + ": blue}}"
-)
+var running = holdtest.Running
 
 // guarded is a namespace with a hold of its own, and neither Argo nor assay.
 type guarded struct {
 	cluster      *kube.Cluster
 	installation admission.Installation
+	manifest     string
 	rollouts     int
 }
 
@@ -68,16 +44,10 @@ func guard(t *testing.T, cfg config.Config) *guarded {
 	g.installation = admission.InstallationOf(cfg)
 	manifest, err := admission.Manifest(admission.Policies()[0].Objects(g.installation))
 	require.NoError(t, err)
-	installPolicy(t, cfg.Namespace, string(manifest))
-	g.await(t, update{labels: instanceLabel(cfg.InstanceID), after: next + running, want: admission.ReasonAssayDown})
+	g.manifest = string(manifest)
+	installPolicy(t, cfg.Namespace, g.manifest)
+	g.await(t, update{Labels: holdtest.InstanceLabel(cfg.InstanceID), After: next + running, Want: admission.ReasonAssayDown})
 	return g
-}
-
-func instanceLabel(id string) string {
-	if id == "" {
-		return ""
-	}
-	return v1alpha1.LabelInstanceID + ": " + id
 }
 
 // renew writes a heartbeat of this age that lasts for an hour.
@@ -96,12 +66,7 @@ func (g *guarded) renew(t *testing.T, age time.Duration, stalled ...string) {
 func (g *guarded) prepare(t *testing.T, u update) (types.UID, func() admission.Reason) {
 	g.rollouts++
 	name := fmt.Sprint("web-", g.rollouts)
-	rollout := testenv.Apply(t, g.cluster, g.installation.Namespace, fmt.Sprintf(`
-apiVersion: argoproj.io/v1alpha1
-kind: Rollout
-metadata: {name: %s, labels: {%s}}
-spec: {strategy: {canary: {steps: %s, analysis: {%s}, %s}}, %s}
-`, name, u.labels, cmp.Or(u.steps, "[{setWeight: 20}, {setWeight: 50}, {pause: {}}]"), analysisOf(u), u.canary, u.spec))[0]
+	rollout := testenv.Apply(t, g.cluster, g.installation.Namespace, u.Rollout(name))[0]
 	write := func(status string, dryRun ...string) error {
 		patch, err := yaml.YAMLToJSON([]byte("status: {" + status + "}"))
 		require.NoError(t, err)
@@ -109,12 +74,9 @@ spec: {strategy: {canary: {steps: %s, analysis: {%s}, %s}}, %s}
 			Patch(t.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{DryRun: dryRun}, "status")
 		return err
 	}
-	if !strings.Contains(u.before, "stableRS") {
-		u.before = "stableRS: old, " + u.before
-	}
-	require.NoError(t, write("currentPodHash: new, "+u.before))
+	require.NoError(t, write(u.StatusBefore()))
 	return rollout.GetUID(), func() admission.Reason {
-		err := write(u.after, metav1.DryRunAll)
+		err := write(u.After, metav1.DryRunAll)
 		if err == nil {
 			return admitted
 		}
@@ -125,23 +87,16 @@ spec: {strategy: {canary: {steps: %s, analysis: {%s}, %s}}, %s}
 	}
 }
 
-func analysisOf(u update) string {
-	if strings.Contains(u.analysis, "templates") {
-		return u.analysis
-	}
-	return "templates: [{templateName: errors}], " + u.analysis
-}
-
 // await waits until the API server's caches have seen the policy and the heartbeat.
 func (g *guarded) await(t *testing.T, u update) {
 	_, try := g.prepare(t, u)
-	testenv.Eventually(t, "the answer "+string(u.want), func() bool { return try() == u.want })
+	testenv.Eventually(t, "the answer "+string(u.Want), func() bool { return try() == u.Want })
 }
 
 func (g *guarded) check(t *testing.T, updates map[string]update) {
 	for name, u := range updates {
 		_, try := g.prepare(t, u)
-		assert.Equal(t, u.want, try(), name)
+		assert.Equal(t, u.Want, try(), name)
 	}
 }
 
@@ -149,82 +104,42 @@ func TestPolicyWhileAssayIsUp(t *testing.T) {
 	t.Parallel()
 	g := guard(t, config.Config{})
 	g.renew(t, 0)
-	g.await(t, update{after: next + running})
-	const notStarted, missing, notPassed = admission.ReasonNotStarted, admission.ReasonMissingEvidence, admission.ReasonNotPassed
-	const fullInTheMiddle = "[{setWeight: 20}, {setWeight: 100}, {pause: {}}, {pause: {}}]"
-	g.check(t, map[string]update{
-		"naming the run":                   {after: unstarted},
-		"naming it and advancing":          {after: next + unstarted, want: notStarted},
-		"a pending run":                    {after: next + record("Pending", ""), want: notStarted},
-		"no run":                           {after: next, want: notStarted},
-		"the end, with nothing demanded":   {before: lastStep, after: end + running},
-		"a step, with evidence missing":    {after: next + waiting},
-		"the end, with evidence missing":   {before: lastStep, after: end + waiting, want: missing},
-		"the end, after a pass":            {before: lastStep, after: end + record("Successful", "")},
-		"a step, after Inconclusive":       {after: next + record("Inconclusive", "")},
-		"the end, after Inconclusive":      {before: lastStep, after: end + record("Inconclusive", "why"), want: notPassed},
-		"a step, after a failure":          {after: next + record("Failed", "why\nand more"), want: notPassed},
-		"setWeight 100 before the end":     {steps: fullInTheMiddle, after: next + waiting, want: missing},
-		"the step after setWeight 100":     {steps: fullInTheMiddle, before: "currentStepIndex: 1", after: "currentStepIndex: 2, " + waiting},
-		"a jump over setWeight 100":        {steps: fullInTheMiddle, after: "currentStepIndex: 2, " + waiting, want: missing},
-		"a jump with no full weight":       {after: "currentStepIndex: 2, " + waiting},
-		"a jump beyond the end":            {after: "currentStepIndex: 9, " + waiting, want: missing},
-		"100 of a router's 1000":           {steps: fullInTheMiddle, canary: "trafficRouting: {maxTrafficWeight: 1000}", after: next + waiting},
-		"all of a router's 20":             {steps: "[{pause: {}}, {setWeight: 20}, {pause: {}}]", canary: "trafficRouting: {maxTrafficWeight: 20}", after: next + waiting, want: missing},
-		"promotion with no steps":          {steps: "[]", after: promoted + waiting, want: missing},
-		"no steps, and a startingStep":     {steps: "[]", analysis: "startingStep: 2", after: promoted + unstarted, want: notStarted},
-		"promotion with evidence":          {steps: "[]", after: promoted + running},
-		"reaching startingStep":            {analysis: "startingStep: 1", after: next},
-		"reaching startingStep at the end": {analysis: "startingStep: 3", before: lastStep, after: end},
-		"promotion after that":             {analysis: "startingStep: 3", before: atEnd, after: promoted + waiting, want: missing},
-		"a startingStep that never comes":  {analysis: "startingStep: 4", before: atEnd, after: promoted},
-	})
+	g.await(t, update{After: next + running})
+	g.check(t, holdtest.WhileUp())
 
-	uid, try := g.prepare(t, update{after: next + running})
+	uid, try := g.prepare(t, update{After: next + running})
 	g.renew(t, 0, "other", string(uid))
 	testenv.Eventually(t, "the hold of a stalled run", func() bool { return try() == admission.ReasonStalled })
-	g.check(t, map[string]update{"beside a stalled run": {after: next + running}})
+	g.check(t, map[string]update{"beside a stalled run": {After: next + running}})
 }
 
 func TestPolicyWhileAssayIsDown(t *testing.T) {
 	t.Parallel()
 	g := guard(t, config.Config{})
 	g.renew(t, 0)
-	g.await(t, update{after: next + running})
+	g.await(t, update{After: next + running})
 	g.renew(t, 61*time.Minute)
 	const down = admission.ReasonAssayDown
-	g.await(t, update{after: next + running, want: down})
-	g.check(t, map[string]update{
-		"promotion":                    {before: atEnd, after: promoted + running, want: down},
-		"reaching startingStep":        {analysis: "startingStep: 1", after: next, want: down},
-		"a release with a window":      {spec: window, before: lastStep, after: end + running, want: down},
-		"before startingStep":          {analysis: "startingStep: 2", after: next},
-		"after a pass":                 {after: next + record("Successful", "")},
-		"staying on the step":          {after: "replicas: 3, " + running},
-		"abort":                        {before: lastStep, after: "abort: true, currentStepIndex: 0, " + waiting},
-		"promote --full":               {after: "promoteFull: true"},
-		"what Argo does for it":        {before: "promoteFull: true", after: end + promoted + "promoteFull: false"},
-		"a first deploy":               {before: `stableRS: ""`, after: end + promoted},
-		"a new revision":               {before: lastStep, after: "currentPodHash: newer, currentStepIndex: 0"},
-		"a return to stable":           {after: end + "currentPodHash: old"},
-		"a rollback within the window": {spec: window, after: end},
-		"its promotion":                {spec: window, before: atEnd, after: promoted},
-		"no background analysis":       {analysis: "templates: []", after: next},
-		"opted out":                    {labels: `assay/hold: "false"`, after: next + unstarted},
-		"another instance's run":       {analysis: optedIn, after: next + unstarted},
-		"another instance's Rollout":   {labels: instanceLabel("blue"), after: next + unstarted},
-	})
+	g.await(t, update{After: next + running, Want: down})
+	g.check(t, holdtest.WhileDown())
+
+	// Self-heal in Argo CD applies the manifest again.
+	testenv.Output(t, kubectl(t, g.installation.Namespace, "annotate", "--overwrite", "serviceaccount", "assay-hold", "assay/lifted=true"))
+	installPolicy(t, g.installation.Namespace, g.manifest)
+	g.await(t, update{After: next + holdtest.Unstarted})
+	g.renew(t, 61*time.Minute)
+	g.await(t, update{After: next + running, Want: down})
 
 	require.NoError(t, g.cluster.Core.CoreV1().ServiceAccounts(g.installation.Namespace).Delete(t.Context(), g.installation.HeartbeatName(), metav1.DeleteOptions{}))
-	g.await(t, update{after: next + unstarted})
+	g.await(t, update{After: next + holdtest.Unstarted})
 }
 
 func TestPolicyHoldsOnlyItsOwnInstance(t *testing.T) {
 	t.Parallel()
 	guard(t, config.Config{InstanceID: "blue"}).check(t, map[string]update{
-		"opted in":         {analysis: optedIn, after: next + running, want: admission.ReasonAssayDown},
-		"not opted in":     {after: next + running},
-		"another instance": {labels: instanceLabel("green"), after: next + running},
+		"opted in":         {Analysis: holdtest.OptedIn, After: next + running, Want: admission.ReasonAssayDown},
+		"not opted in":     {After: next + running},
+		"another instance": {Labels: holdtest.InstanceLabel("green"), After: next + running},
 	})
 }
 
@@ -232,9 +147,9 @@ func TestPolicyHoldsOnlyItsOwnInstance(t *testing.T) {
 func TestPolicyWithCreatedRuns(t *testing.T) {
 	t.Parallel()
 	g := guard(t, config.Config{CreateRuns: true})
-	g.check(t, map[string]update{"no run": {spec: window, after: end, want: admission.ReasonAssayDown}})
+	g.check(t, map[string]update{"no run": {Spec: holdtest.Window, After: holdtest.End, Want: admission.ReasonAssayDown}})
 	g.renew(t, 0)
-	g.await(t, update{spec: window, after: end})
+	g.await(t, update{Spec: holdtest.Window, After: holdtest.End})
 }
 
 // The API server stops watching some kinds of parameter for good once no policy takes them. This

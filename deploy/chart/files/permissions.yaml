@@ -36,6 +36,7 @@
 - {process: starter, mode: hold, scope: heartbeat, resource: serviceaccounts, verbs: [get, create, patch], to: show that assay can measure}
 - {process: starter, mode: hold, scope: cluster, group: admissionregistration.k8s.io, resource: validatingadmissionpolicybindings, verbs: [get], to: see whether the hold is installed}
 - {process: starter, mode: hold, scope: runs, group: argoproj.io, resource: rollouts, verbs: [get, list, watch], to: report held Rollouts}
+- {process: starter, mode: hold, scope: runs, group: apps, resource: replicasets, verbs: [list, watch], to: see whether a held canary's pods are available}
 - {process: starter, mode: hold, scope: runs, group: argoproj.io, resource: rollouts/status, verbs: [patch], to: keep a held Rollout's record of its run current}
 - {process: starter, mode: side-by-side, scope: runs, group: argoproj.io, resource: rollouts, verbs: [get, list, watch, patch], to: wake Rollouts}
 - {process: starter, mode: side-by-side, scope: runs, group: apps, resource: replicasets, verbs: [list, watch], to: trim old runs}

@@ -1,11 +1,10 @@
 package rollout
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/run"
@@ -17,7 +16,6 @@ const (
 	// ReasonHeld is the reason of the Event that says why a Rollout is held.
 	ReasonHeld = "ReleaseHeld"
 
-	reasonPauseStep = "CanaryPauseStep"
 	// recentlyFinished is how long after its end a run that the Rollout never named may still be named.
 	recentlyFinished = 10 * time.Second
 )
@@ -38,54 +36,6 @@ func (r *Rollout) Guarded(instanceID string) bool {
 // BackgroundRun returns the run that the Rollout names as its background analysis, or nil.
 func (r Release) BackgroundRun() *v1alpha1.AnalysisRun { return r.recorded(Background) }
 
-// ReadyToAdvance reports whether a canary has no pause or analysis step left to wait for. It does
-// not look at pods, so a step that only sets a weight counts as done.
-func (r Release) ReadyToAdvance(now time.Time) bool {
-	steps, index := r.Spec.Strategy.Canary.Steps, int(r.Status.CurrentStepIndex)
-	switch {
-	case r.Spec.Paused:
-		return false
-	case index < 0 || index >= len(steps):
-		return true
-	case steps[index].Pause != nil:
-		return r.pauseIsOver(steps[index].Pause.Duration, now)
-	case steps[index].Analysis != nil:
-		stepRun := r.recorded(Step) // nil also for a run that another engine executes
-		return r.Record(Step) != nil && (stepRun == nil || stepRun.Status.Phase == v1alpha1.PhaseSuccessful)
-	default:
-		return true
-	}
-}
-
-func (r *Rollout) pauseIsOver(length *intstr.IntOrString, now time.Time) bool {
-	i := slices.IndexFunc(r.Status.PauseConditions, func(pause v1alpha1.PauseCondition) bool { return pause.Reason == reasonPauseStep })
-	if i < 0 {
-		return r.Status.ControllerPause // someone has promoted it
-	}
-	if length == nil {
-		return false
-	}
-	duration, err := time.ParseDuration(length.String())
-	if err != nil {
-		duration = time.Duration(length.IntValue()) * time.Second
-	}
-	return now.After(r.Status.PauseConditions[i].StartTime.Add(duration))
-}
-
-// Advanced returns the status that Argo would write to move a canary on now.
-func (r Release) Advanced() v1alpha1.RolloutStatus {
-	status := r.Status
-	if int(status.CurrentStepIndex) < len(r.Spec.Strategy.Canary.Steps) {
-		status.CurrentStepIndex++
-	} else {
-		status.StableRS = status.CurrentPodHash
-	}
-	if current := r.BackgroundRun(); current != nil {
-		*recordIn(&status, Background) = recordOf(current)
-	}
-	return status
-}
-
 func recordOf(analysisRun *v1alpha1.AnalysisRun) *v1alpha1.RolloutRunStatus {
 	return &v1alpha1.RolloutRunStatus{Name: analysisRun.Name, Status: analysisRun.Status.Phase, Message: analysisRun.Status.Message}
 }
@@ -105,15 +55,18 @@ func (r Release) CatchUp(held bool, now time.Time) v1alpha1.RolloutStatus {
 		// The phase is left to Argo, which sends its notifications when it sees that change.
 		*record, status.AbortedAt = &v1alpha1.RolloutRunStatus{Name: unnamed.Name}, nil
 	case current == nil || current.Status.Phase != v1alpha1.PhaseRunning:
-	case (*record).Status == v1alpha1.PhaseRunning && evidenceChanged(*record, current), held && (*record).Status != v1alpha1.PhaseRunning:
+	case (*record).Status == v1alpha1.PhaseRunning && r.recordIsBehind(*record, current, now), held && (*record).Status != v1alpha1.PhaseRunning:
 		// A plain promote is judged by this record. The write also wakes Argo.
 		*record = recordOf(current)
 	}
 	return status
 }
 
-func evidenceChanged(record *v1alpha1.RolloutRunStatus, analysisRun *v1alpha1.AnalysisRun) bool {
-	return run.WaitsForEvidence(record.Message) != run.WaitsForEvidence(analysisRun.Status.Message)
+// recordIsBehind reports whether the hold would judge the next step otherwise by the run than by its record.
+func (r Release) recordIsBehind(record *v1alpha1.RolloutRunStatus, analysisRun *v1alpha1.AnalysisRun, now time.Time) bool {
+	message := analysisRun.Status.Message
+	return run.WaitsForEvidence(record.Message) != run.WaitsForEvidence(message) ||
+		(!run.VouchesUntil(record.Message).Equal(run.VouchesUntil(message)) && r.NearsFullTraffic(now))
 }
 
 // unnamedBackgroundRun returns the run that Argo has created for this release, if the Rollout
@@ -156,16 +109,23 @@ func (s *steering) holdsStep() string {
 	switch {
 	case needsNewRun || record == nil || record.Status == "" || record.Status == v1alpha1.PhasePending:
 		return "its background analysis has not started"
-	case record.Status == v1alpha1.PhaseRunning && run.WaitsForEvidence(record.Message) && s.takesFullTraffic(int(s.Status.CurrentStepIndex)+1):
+	case record.Status == v1alpha1.PhaseRunning && run.WaitsForEvidence(record.Message) && s.nextTakesFullTraffic():
 		return "the run " + record.Name + " does not allow full traffic yet. " + record.Message
 	default:
 		return ""
 	}
 }
 
-// takesFullTraffic reports whether a canary gets all traffic on reaching the step.
-func (r *Rollout) takesFullTraffic(step int) bool {
-	const defaultFullWeight = 100
-	canary := r.Spec.Strategy.Canary
-	return step >= len(canary.Steps) || canary.Steps[step].SetWeight >= cmp.Or(canary.TrafficRouting.MaxTrafficWeight, defaultFullWeight)
+// KeepProgressing returns the status with its progress deadline renewed, if a quarter of that has
+// gone by. Call it while the release is held. Argo would otherwise count the held time against a pod
+// that later goes unready. A canary whose pods are not all available is still left to time out.
+func (r Release) KeepProgressing(status v1alpha1.RolloutStatus, now time.Time) v1alpha1.RolloutStatus {
+	const defaultDeadlineSeconds = 600
+	deadline := time.Duration(ptr.Deref(r.Spec.ProgressDeadlineSeconds, defaultDeadlineSeconds)) * time.Second
+	i := slices.IndexFunc(status.Conditions, func(c v1alpha1.RolloutCondition) bool { return c.Type == "Progressing" && c.Status == "True" })
+	if i >= 0 && r.canaryIsAvailable() && now.Sub(status.Conditions[i].LastUpdateTime.Time) > deadline/4 {
+		status.Conditions = slices.Clone(status.Conditions)
+		status.Conditions[i].LastUpdateTime = *run.Stamp(now)
+	}
+	return status
 }

@@ -139,7 +139,7 @@ func (s *steering) mirror(kind Kind, analysisRun *v1alpha1.AnalysisRun, record *
 		*record = recordOf(analysisRun)
 		s.next.Events = append(s.next.Events, run.Event{Warning: failed, Reason: "AnalysisRun" + string(phase),
 			Message: fmt.Sprintf("%s Analysis Run '%s' Status New: '%s' Previous: '%s'", kind, analysisRun.Name, phase, previous)})
-	} else if kind == Background && evidenceChanged(*record, analysisRun) {
+	} else if kind == Background && s.recordIsBehind(*record, analysisRun, s.now) {
 		*record = recordOf(analysisRun)
 	}
 	if failed {

@@ -60,19 +60,22 @@ func (c *cluster) hold(ctx context.Context) []Finding {
 	case heartbeatErr != nil:
 		return unguarded("the policy "+policy+" has no heartbeat", "A starter makes it as soon as a worker can measure.")
 	default:
-		return heartbeatFindings(admission.HeartbeatOf(object), object.Namespace+"/"+object.Name)
+		return heartbeatFindings(admission.HeartbeatOf(object), object.Namespace, object.Name)
 	}
 }
 
-func heartbeatFindings(heartbeat admission.Heartbeat, name string) []Finding {
-	fix := "Mend any other check that fails, and read a starter's log. To let the canaries go unjudged, delete the ServiceAccount " + name + "."
+func heartbeatFindings(heartbeat admission.Heartbeat, namespace, name string) []Finding {
+	fix := "Mend any other check that fails, and read a starter's log. To let the canaries go unjudged, run: " +
+		fmt.Sprintf("kubectl -n %s annotate --overwrite serviceaccount %s %s=true", namespace, name, admission.AnnotationLifted)
 	switch {
+	case heartbeat.Lifted:
+		return unguarded("someone has lifted the hold", "A starter restores it as soon as a worker can measure.")
 	case heartbeat.RenewedAt.IsZero():
 		return failed(errors.New("canaries are held, because no starter has renewed the heartbeat yet"), fix)
 	case !heartbeat.Fresh(time.Now()):
 		return failed(fmt.Errorf("canaries are held, because the heartbeat was last renewed at %s", heartbeat.RenewedAt.Format(time.RFC3339)), fix)
 	default:
-		return passed("canaries would wait if assay were down; the heartbeat in the ServiceAccount %s is fresh", name)
+		return passed("canaries would wait if assay were down; the heartbeat in the ServiceAccount %s/%s is fresh", namespace, name)
 	}
 }
 

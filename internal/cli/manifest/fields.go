@@ -31,12 +31,13 @@ var metricType = reflect.TypeFor[v1alpha1.Metric]()
 
 // partial are the parts of a Rollout or an Experiment that have more fields than assay declares.
 var partial = map[reflect.Type]bool{
-	reflect.TypeFor[v1alpha1.RolloutSpec]():       true,
-	reflect.TypeFor[v1alpha1.CanaryStrategy]():    true,
-	reflect.TypeFor[v1alpha1.TrafficRouting]():    true,
-	reflect.TypeFor[v1alpha1.CanaryStep]():        true,
-	reflect.TypeFor[v1alpha1.BlueGreenStrategy](): true,
-	reflect.TypeFor[ExperimentPods]():             true,
+	reflect.TypeFor[v1alpha1.RolloutSpec]():              true,
+	reflect.TypeFor[v1alpha1.CanaryStrategy]():           true,
+	reflect.TypeFor[v1alpha1.TrafficRouting]():           true,
+	reflect.TypeFor[v1alpha1.ReplicaProgressThreshold](): true,
+	reflect.TypeFor[v1alpha1.CanaryStep]():               true,
+	reflect.TypeFor[v1alpha1.BlueGreenStrategy]():        true,
+	reflect.TypeFor[ExperimentPods]():                    true,
 }
 
 // concernsAnalysis reports whether an undeclared field of a Rollout is a misplaced or misspelt

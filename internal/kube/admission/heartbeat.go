@@ -2,6 +2,7 @@ package admission
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,14 +16,20 @@ const (
 	annotationRenewedAt = "assay/renewed-at"
 	annotationExpiresAt = "assay/expires-at"
 	annotationStalled   = "assay/stalled-rollouts"
+
+	// AnnotationLifted, set to "true" on the heartbeat's object, lifts every hold until a starter next
+	// renews it. Deleting the object does the same, but Argo CD and Flux would put that back.
+	AnnotationLifted = "assay/lifted"
 )
 
 // Heartbeat is what a starter tells the hold while measurements can be taken. The zero value has
 // never been renewed, and so holds.
 type Heartbeat struct {
 	RenewedAt, ExpiresAt time.Time
-	// Stalled has the UIDs of the Rollouts whose background run is overdue although assay works.
+	// Stalled has the UIDs of the Rollouts and Experiments whose run is overdue although assay works.
 	Stalled []string
+	// Lifted says that someone has let every canary go.
+	Lifted bool
 }
 
 // HeartbeatName names the object that carries the heartbeat, in the installation's namespace.
@@ -48,7 +55,9 @@ func HeartbeatOf(object metav1.Object) Heartbeat {
 	annotations := object.GetAnnotations()
 	renewedAt, _ := time.Parse(time.RFC3339, annotations[annotationRenewedAt])
 	expiresAt, _ := time.Parse(time.RFC3339, annotations[annotationExpiresAt])
-	return Heartbeat{RenewedAt: renewedAt, ExpiresAt: expiresAt, Stalled: strings.Fields(annotations[annotationStalled])}
+	return Heartbeat{
+		RenewedAt: renewedAt, ExpiresAt: expiresAt, Stalled: strings.Fields(annotations[annotationStalled]), Lifted: annotations[AnnotationLifted] == "true",
+	}
 }
 
 // Annotations is the heartbeat as its object stores it.
@@ -57,6 +66,7 @@ func (h Heartbeat) Annotations() map[string]string {
 		annotationRenewedAt: h.RenewedAt.UTC().Format(time.RFC3339),
 		annotationExpiresAt: h.ExpiresAt.UTC().Format(time.RFC3339),
 		annotationStalled:   strings.Join(h.Stalled, " "),
+		AnnotationLifted:    strconv.FormatBool(h.Lifted),
 	}
 }
 

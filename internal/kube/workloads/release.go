@@ -65,7 +65,7 @@ func (r Reader) Weight(ctx context.Context) (float64, error) {
 		return 0, err
 	}
 	weight, _, _ := unstructured.NestedInt64(live.Object, "status", "canary", "weights", "canary", "weight") // none until the router is set
-	return min(float64(weight)/float64(cmp.Or(live.Spec.Strategy.Canary.TrafficRouting.MaxTrafficWeight, 100)), 1), nil
+	return min(float64(weight)/float64(live.Spec.Strategy.Canary.MaxWeight()), 1), nil
 }
 
 func (r Reader) rollout(ctx context.Context, name string) (*rollout.Rollout, error) {

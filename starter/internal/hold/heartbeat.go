@@ -78,7 +78,7 @@ func (k *heartbeatKeeper) tryToRenew(ctx context.Context) error {
 		tolerance = 0
 	}
 	next := admission.Heartbeat{RenewedAt: now, ExpiresAt: now.Add(k.Config.Admission.HoldAfter)}
-	if next.Stalled, err = stalledRollouts(ctx, cached.All[cached.AnalysisRun](k.runs), now.Add(-tolerance), k.Cluster.GetRun); err != nil {
+	if next.Stalled, err = stalledOwners(ctx, cached.All[cached.AnalysisRun](k.runs), now.Add(-tolerance), k.Cluster.GetRun); err != nil {
 		return err
 	}
 	if len(next.Stalled) > mostStalled {

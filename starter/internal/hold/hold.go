@@ -1,6 +1,6 @@
 // Package hold is the starter's part of the hold, whose rules are the admission policy in
 // internal/kube/admission. It renews the heartbeat while measurements can be taken, lists the runs that have
-// stalled, and says why each held Rollout is held. Where the policy is not installed it is idle.
+// stalled, asks for a last look, and says why each held Rollout is held. Where the policy is not installed it is idle.
 package hold
 
 import (
@@ -14,7 +14,10 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/kube/admission"
+	"github.com/assay/assay/internal/temporal/contract"
+	temporalruns "github.com/assay/assay/internal/temporal/runs"
 	"github.com/assay/assay/starter/internal/control"
+	"github.com/assay/assay/starter/internal/rollouts"
 )
 
 // renewalsPerExpiry is how often the heartbeat is renewed within admission.hold-after, so that a few
@@ -38,16 +41,22 @@ func Start(ctx context.Context, p *control.Process, runs cache.SharedIndexInform
 			Name: "assay_hold_heartbeat_fresh", Help: "1 while the hold's heartbeat lets canaries advance. Absent where the hold is not installed.",
 		}, nil),
 	}
-	reporter := newReporter(p, runs, recorder, keeper, interval)
-	reporter.held = held
+	reporter := &reporter{logger: p.Logger, record: recorder.Record, held: held, holds: map[cache.ObjectName]hold{}}
+	follower := &follower{
+		Process: p, rollouts: rollouts.NewInformer(p, ""), runs: runs, replicaSets: rollouts.NewReplicaSetInformer(p),
+		queue: control.NewQueue[cache.ObjectName](), keeper: keeper, reporter: reporter, interval: interval,
+		prompter: &prompter{signal: func(ctx context.Context, run *v1alpha1.AnalysisRun) error {
+			return p.Client.SignalWorkflow(ctx, temporalruns.WorkflowID(temporalruns.Identify(run, contract.Cluster)), "", contract.SignalReleaseReady, nil)
+		}},
+	}
 	if err := p.Register(keeper.fresh, reporter); err != nil {
 		return err
 	}
-	if err := reporter.listen(); err != nil {
+	if err := follower.listen(); err != nil {
 		return err
 	}
 	// Rollouts are watched only once the hold is found, since nothing else may need that permission.
-	keeper.found = sync.OnceFunc(func() { reporter.start(ctx) })
+	keeper.found = sync.OnceFunc(func() { follower.start(ctx) })
 	p.Tasks.Go(func() {
 		if cache.WaitFor(ctx, "", runs.HasSyncedChecker()) {
 			control.NewTrigger().Every(ctx, interval, keeper.renew)

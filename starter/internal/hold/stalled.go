@@ -7,26 +7,28 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/temporal/contract"
 	"github.com/assay/assay/starter/internal/cached"
-	"github.com/assay/assay/starter/internal/control"
 )
 
 // getRun reads a run from the API server.
 type getRun func(context.Context, contract.RunRef) (*v1alpha1.AnalysisRun, error)
 
-// stalledRollouts returns the UIDs of the Rollouts whose background run lacks a measurement that was
+// stalledOwners returns the UIDs of the Rollouts and Experiments whose run lacks a measurement that was
 // due before the cutoff. It need not know the cause, which may be a stuck workflow, a Secret that
 // cannot be read, a rate limit, or an outage that has only just ended.
-func stalledRollouts(ctx context.Context, entries []*cached.AnalysisRun, cutoff time.Time, get getRun) ([]string, error) {
+func stalledOwners(ctx context.Context, entries []*cached.AnalysisRun, cutoff time.Time, get getRun) ([]string, error) {
 	var stalled []string
 	for _, entry := range entries {
-		owner := control.RolloutOf(entry)
-		judges := rollout.KindOf(entry) == rollout.Background && entry.Status.Phase == v1alpha1.PhaseRunning && !entry.Spec.Terminate
-		if owner == nil || !judges || entry.NextMeasurement.IsZero() || !entry.NextMeasurement.Before(cutoff) {
+		owner := metav1.GetControllerOfNoCopy(entry)
+		holds := owner != nil && (owner.Kind == v1alpha1.KindExperiment || rollout.KindOf(entry) == rollout.Background)
+		running := entry.Status.Phase == v1alpha1.PhaseRunning && !entry.Spec.Terminate
+		if !holds || !running || entry.NextMeasurement.IsZero() || !entry.NextMeasurement.Before(cutoff) {
 			continue
 		}
 		live, err := get(ctx, contract.RunRef{Namespace: entry.Namespace, Name: entry.Name, UID: string(entry.UID)})

@@ -50,7 +50,7 @@ func WatchBesideArgo(ctx context.Context, p *control.Process, runs cache.SharedI
 func NewWatcher(p *control.Process, runs cache.SharedIndexInformer, selector string) *Watcher {
 	w := &Watcher{Process: p, runs: runs, Queue: control.NewQueue[cache.ObjectName]()}
 	w.rollouts = NewInformer(p, selector)
-	w.replicaSets = cached.NewInformer(p, appsv1.SchemeGroupVersion.WithResource("replicasets"), p.Config.Namespace, v1alpha1.LabelPodTemplateHash, trimReplicaSet)
+	w.replicaSets = NewReplicaSetInformer(p)
 	return w
 }
 
@@ -84,6 +84,20 @@ func NewInformer(p *control.Process, selector string) cache.SharedIndexInformer 
 		r.Object = nil
 		return r
 	})
+}
+
+// NewReplicaSetInformer caches the ReplicaSets of Rollouts, each as an *appsv1.ReplicaSet.
+func NewReplicaSetInformer(p *control.Process) cache.SharedIndexInformer {
+	return cached.NewInformer(p, appsv1.SchemeGroupVersion.WithResource("replicasets"), p.Config.Namespace, v1alpha1.LabelPodTemplateHash, trimReplicaSet)
+}
+
+// ReleaseOf joins a Rollout with its cached runs and ReplicaSets.
+func ReleaseOf(r *rollout.Rollout, runs, replicaSets cache.SharedIndexInformer) rollout.Release {
+	release := rollout.Release{Rollout: r, ReplicaSets: cached.OwnedBy[appsv1.ReplicaSet](replicaSets, r.UID)}
+	for _, entry := range cached.OwnedBy[cached.AnalysisRun](runs, r.UID) {
+		release.Runs = append(release.Runs, &entry.AnalysisRun)
+	}
+	return release
 }
 
 func trimReplicaSet(object *unstructured.Unstructured) any {
@@ -128,10 +142,7 @@ func (w *Watcher) handle(ctx context.Context, name cache.ObjectName, advance fun
 	if r == nil || r.DeletionTimestamp != nil {
 		return nil
 	}
-	release := rollout.Release{Rollout: r, ReplicaSets: cached.OwnedBy[appsv1.ReplicaSet](w.replicaSets, r.UID)}
-	for _, entry := range cached.OwnedBy[cached.AnalysisRun](w.runs, r.UID) {
-		release.Runs = append(release.Runs, &entry.AnalysisRun)
-	}
+	release := ReleaseOf(r, w.runs, w.replicaSets)
 	err := errors.Join(advance(ctx, release), w.cleanUp(ctx, release))
 	if err != nil && !apierrors.IsConflict(err) && !errors.Is(ctx.Err(), context.Canceled) {
 		w.Logger.Warn("cannot handle the Rollout; will retry", "rollout", name.String(), "error", err)

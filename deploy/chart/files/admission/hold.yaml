@@ -10,27 +10,36 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConditions:
-  - expression: '!object.?status.?abort.orValue(false) && !object.?status.?promoteFull.orValue(false)
-      && !oldObject.?status.?promoteFull.orValue(false)'
+  - expression: 'object.kind == ''Experiment'' ? (!object.spec.?terminate.orValue(false))
+      : ( !object.?status.?abort.orValue(false) && !object.?status.?promoteFull.orValue(false)
+      && !oldObject.?status.?promoteFull.orValue(false))'
     name: not-aborted-or-forced
-  - expression: object.?status.?currentStepIndex.orValue(0) > oldObject.?status.?currentStepIndex.orValue(0)
-      || object.?status.?stableRS.orValue('') != oldObject.?status.?stableRS.orValue('')
+  - expression: 'object.kind == ''Experiment'' ? ( object.?status.?phase.orValue('''')
+      == ''Successful'' && oldObject.?status.?phase.orValue('''') != ''Successful'')
+      : ( object.?status.?currentStepIndex.orValue(0) > oldObject.?status.?currentStepIndex.orValue(0)
+      || object.?status.?stableRS.orValue('''') != oldObject.?status.?stableRS.orValue(''''))'
     name: advances
-  - expression: object.?status.?currentPodHash.orValue('') == oldObject.?status.?currentPodHash.orValue('')
-      && oldObject.?status.?stableRS.orValue('') != '' && oldObject.?status.?stableRS.orValue('')
-      != object.?status.?currentPodHash.orValue('')
+  - expression: 'object.kind == ''Experiment'' ? ( dyn(object.metadata).?ownerReferences.orValue([]).exists(owner,
+      owner.kind == ''Rollout'')) : ( object.?status.?currentPodHash.orValue('''')
+      == oldObject.?status.?currentPodHash.orValue('''') && oldObject.?status.?stableRS.orValue('''')
+      != '''' && oldObject.?status.?stableRS.orValue('''') != object.?status.?currentPodHash.orValue(''''))'
     name: release-under-way
-  - expression: size(object.spec.?strategy.?canary.?analysis.?templates.orValue([]))
-      > 0
-    name: has-background-analysis
+  - expression: 'object.kind == ''Experiment'' ? ( object.?status.?analysisRuns.orValue([]).exists(run,
+      run.?phase.orValue('''') in ['''', ''Pending'', ''Running''])) : ( size(object.spec.?strategy.?canary.?analysis.?templates.orValue([]))
+      > 0)'
+    name: has-analysis
   - expression: size(object.spec.?strategy.?canary.?steps.orValue([])) == 0 || object.?status.?currentStepIndex.orValue(0)
       >= object.spec.?strategy.?canary.?analysis.?startingStep.orValue(0)
     name: reaches-starting-step
   - expression: object.spec.?selector.?matchLabels[?"argo-rollouts.argoproj.io/controller-instance-id"].orValue(
       object.spec.?strategy.?canary.?analysis.?analysisRunMetadata.?labels[?"argo-rollouts.argoproj.io/controller-instance-id"].orValue(
-      dyn(object.metadata).?labels[?"argo-rollouts.argoproj.io/controller-instance-id"].orValue('')))
+      object.spec.?analysisRunMetadata.?labels[?"argo-rollouts.argoproj.io/controller-instance-id"].orValue(
+      dyn(object.metadata).?labels[?"argo-rollouts.argoproj.io/controller-instance-id"].orValue(''))))
       == "__INSTANCE_ID__"
     name: run-is-for-this-instance
+  - expression: dyn(params.metadata).?annotations[?"assay/lifted"].orValue('') !=
+      'true'
+    name: not-lifted
   matchConstraints:
     objectSelector:
       matchExpressions:
@@ -47,6 +56,22 @@ spec:
       - UPDATE
       resources:
       - rollouts/status
+    - apiGroups:
+      - argoproj.io
+      apiVersions:
+      - v1alpha1
+      operations:
+      - UPDATE
+      resources:
+      - experiments
+    - apiGroups:
+      - argoproj.io
+      apiVersions:
+      - v1alpha1
+      operations:
+      - UPDATE
+      resources:
+      - experiments/status
   paramKind:
     apiVersion: v1
     kind: ServiceAccount
@@ -61,8 +86,9 @@ spec:
   - expression: '!(variables.runPhase in ['''', ''Pending''] && variables.runIsDue
       && !variables.fastRollback)'
     message: 'assay holds this release (NotStarted): see its background AnalysisRun'
-    messageExpression: '"assay holds this release (NotStarted): " + (''its background
-      analysis has not started'')'
+    messageExpression: '"assay holds this release (NotStarted): " + (object.kind ==
+      ''Experiment'' ? (''an analysis of its Experiment has not started'') : (''its
+      background analysis has not started''))'
     reason: Forbidden
   - expression: '!(variables.runPhase == ''Running'' && dyn(params.metadata).?annotations[?"assay/stalled-rollouts"].orValue('''').contains(dyn(object.metadata).uid))'
     message: 'assay holds this release (Stalled): see its background AnalysisRun'
@@ -73,7 +99,16 @@ spec:
       variables.runMessage.startsWith("Waiting for evidence: "))'
     message: 'assay holds this release (MissingEvidence): see its background AnalysisRun'
     messageExpression: '"assay holds this release (MissingEvidence): " + (''the run
-      '' + variables.runName + '' does not allow full traffic yet. '' + variables.runMessage)'
+      '' + variables.runName + '' does not allow '' + (object.kind == ''Experiment''
+      ? (''its Experiment to end'') : (''full traffic'')) + '' yet. '' + variables.runMessage)'
+    reason: Forbidden
+  - expression: '!(variables.runPhase == ''Running'' && variables.toFullTraffic &&
+      !variables.skippedByHand && variables.vouchesUntil != '''' && variables.times.exists(time,
+      time > timestamp(variables.vouchesUntil)))'
+    message: 'assay holds this release (LastLook): see its background AnalysisRun'
+    messageExpression: '"assay holds this release (LastLook): " + (''the run '' +
+      variables.runName + '' takes a last look before full traffic, since its latest
+      counted only until '' + variables.vouchesUntil)'
     reason: Forbidden
   - expression: '!(variables.runPhase in [''Failed'', ''Error''] || (variables.runPhase
       == ''Inconclusive'' && variables.toFullTraffic))'
@@ -82,27 +117,41 @@ spec:
       variables.runName + '' ended '' + variables.runPhase)'
     reason: Forbidden
   variables:
-  - expression: object.spec.strategy.canary.?steps.orValue([])
+  - expression: object.spec.?strategy.?canary.?steps.orValue([])
     name: steps
-  - expression: oldObject.status.?currentStepIndex.orValue(0)
+  - expression: oldObject.?status.?currentStepIndex.orValue(0)
     name: oldStep
   - expression: object.status.?currentStepIndex.orValue(0)
     name: newStep
-  - expression: object.status.?canary.?currentBackgroundAnalysisRunStatus.?name.orValue('')
+  - expression: 'object.status.analysisRuns.filter(run, run.?phase.orValue('''') in
+      ['''', ''Pending'']) + object.status.analysisRuns.filter(run, run.?phase.orValue('''')
+      == ''Running'' && run.?message.orValue('''').startsWith("Waiting for evidence:
+      ")) + object.status.analysisRuns.filter(run, run.?phase.orValue('''') == ''Running'')'
+    name: experimentRuns
+  - expression: 'object.kind == ''Experiment'' ? (variables.experimentRuns[0].?analysisRun.orValue(''''))
+      : (object.status.?canary.?currentBackgroundAnalysisRunStatus.?name.orValue(''''))'
     name: runName
-  - expression: object.status.?canary.?currentBackgroundAnalysisRunStatus.?status.orValue('')
+  - expression: 'object.kind == ''Experiment'' ? (variables.experimentRuns[0].?phase.orValue(''''))
+      : (object.status.?canary.?currentBackgroundAnalysisRunStatus.?status.orValue(''''))'
     name: runPhase
-  - expression: object.status.?canary.?currentBackgroundAnalysisRunStatus.?message.orValue('')
+  - expression: 'object.kind == ''Experiment'' ? (variables.experimentRuns[0].?message.orValue(''''))
+      : (object.status.?canary.?currentBackgroundAnalysisRunStatus.?message.orValue(''''))'
     name: runMessage
   - expression: size(variables.steps) == 0 || variables.oldStep >= object.spec.strategy.canary.analysis.?startingStep.orValue(0)
     name: runIsDue
-  - expression: object.spec.strategy.canary.?trafficRouting.?maxTrafficWeight.orValue(100)
+  - expression: 'has(object.spec.strategy.canary.trafficRouting) ? object.spec.strategy.canary.trafficRouting.?maxTrafficWeight.orValue(100)
+      : object.spec.?replicas.orValue(1) == 1 && string(object.spec.strategy.canary.?maxSurge.orValue(''''))
+      in [''0'', ''0%''] ? 50 : 100'
     name: fullWeight
-  - expression: 'variables.newStep >= size(variables.steps) || object.status.?stableRS.orValue('''')
-      != oldObject.status.stableRS || (variables.newStep > variables.oldStep + 1 ?
-      variables.steps : [variables.steps[variables.newStep]]) .exists(step, step.?setWeight.orValue(0)
-      >= variables.fullWeight)'
+  - expression: object.status.?stableRS.orValue('') != oldObject.?status.?stableRS.orValue('')
+    name: becomesStable
+  - expression: 'variables.newStep >= size(variables.steps) || variables.becomesStable
+      || (variables.newStep > variables.oldStep + 1 ? variables.steps : [variables.steps[variables.newStep]])
+      .exists(step, step.?setWeight.orValue(0) >= variables.fullWeight)'
     name: toFullTraffic
+  - expression: '!variables.becomesStable && (object.status.?canary.?currentStepAnalysisRunStatus.hasValue()
+      || object.status.?canary.?currentExperiment.orValue('''') != '''')'
+    name: skippedByHand
   - expression: dyn(object.metadata).?managedFields.orValue([]).filter(entry, has(entry.time)).map(entry,
       timestamp(entry.time)) + object.status.?conditions.orValue([]).map(condition,
       timestamp(condition.lastUpdateTime))
@@ -112,6 +161,9 @@ spec:
   - expression: '"assay/expires-at" in variables.heartbeat && !variables.times.exists(time,
       time > timestamp(variables.heartbeat["assay/expires-at"]))'
     name: heartbeatIsFresh
+  - expression: 'variables.runMessage.startsWith("Vouches until ") ? variables.runMessage.substring(14).split('';'')[0]
+      : '''''
+    name: vouchesUntil
   - expression: variables.runName == '' && variables.newStep >= size(variables.steps)
       && object.spec.?rollbackWindow.?revisions.orValue(0) > 0 && ("__RUN_CREATOR__"
       == 'argo' || variables.heartbeatIsFresh)

@@ -1,0 +1,134 @@
+package hold
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/rollout"
+	"github.com/assay/assay/internal/analysis/run"
+	"github.com/assay/assay/internal/kube/admission"
+	"github.com/assay/assay/starter/internal/cached"
+	"github.com/assay/assay/starter/internal/control"
+	"github.com/assay/assay/starter/internal/rollouts"
+)
+
+const followWorkers = 4
+
+// follower looks after the canaries that the hold guards. It tells a run when its release is ready,
+// has holds reported, and writes what Argo cannot write meanwhile. It learns of a hold from the policy
+// itself, by trying the Rollout's next step as a dry run.
+type follower struct {
+	*control.Process
+	rollouts, runs, replicaSets cache.SharedIndexInformer
+	queue                       control.Queue[cache.ObjectName]
+	keeper                      *heartbeatKeeper
+	reporter                    *reporter
+	prompter                    *prompter
+	interval                    time.Duration
+}
+
+func (f *follower) listen() error {
+	queueOwner := func(object metav1.Object) {
+		if owner := control.RolloutOf(object); owner != nil && f.keeper.heartbeat.Load() != nil {
+			f.queue.AddAfter(cache.NewObjectName(owner.Namespace, owner.Name), settleTime)
+		}
+	}
+	return errors.Join(
+		cached.OnChange(f.rollouts, func(before, after *rollout.Rollout) {
+			f.queue.AddAfter(cache.MetaObjectToName(cached.Latest(before, after)), settleTime)
+		}),
+		cached.OnChange(f.replicaSets, func(before, after *appsv1.ReplicaSet) { queueOwner(cached.Latest(before, after)) }),
+		cached.OnChange(f.runs, func(before, after *cached.AnalysisRun) {
+			if before == nil || after == nil || !after.SaysSameAs(before) {
+				queueOwner(cached.Latest(before, after))
+			}
+		}),
+	)
+}
+
+func (f *follower) start(ctx context.Context) {
+	f.Tasks.Go(func() { f.rollouts.RunWithContext(ctx) })
+	f.Tasks.Go(func() { f.replicaSets.RunWithContext(ctx) })
+	f.queue.Serve(ctx, f.Process, followWorkers, func(ctx context.Context, name cache.ObjectName) error {
+		err := f.handle(ctx, name)
+		if err != nil && !apierrors.IsConflict(err) && !errors.Is(ctx.Err(), context.Canceled) {
+			f.Logger.Warn("cannot look after a Rollout that may be held; will retry", "rollout", name.String(), "error", err)
+		}
+		return err
+	})
+}
+
+func (f *follower) handle(ctx context.Context, name cache.ObjectName) error {
+	r, heartbeat, now := cached.Get[rollout.Rollout](f.rollouts, name), f.keeper.heartbeat.Load(), time.Now()
+	guarded := r != nil && r.Guarded(f.Config.InstanceID)
+	if guarded {
+		// A heartbeat expires with no change to watch for.
+		f.queue.AddAfter(name, f.interval)
+	}
+	if !guarded || heartbeat == nil {
+		f.prompter.forget(name)
+		f.reporter.report(name, rollout.Release{Rollout: r}, admission.Denial{}, now)
+		return nil
+	}
+	release := rollouts.ReleaseOf(r, f.runs, f.replicaSets)
+	if at := nextMoment(release, now); !at.IsZero() {
+		f.queue.AddAfter(name, at.Sub(now))
+	}
+	denial, err := f.askPolicy(ctx, release, *heartbeat, now)
+	if err != nil {
+		return err
+	}
+	if wait := f.reporter.report(name, release, denial, now); wait > 0 {
+		f.queue.AddAfter(name, wait)
+	}
+	if status := f.statusFor(release, denial.Reason != "", now); !reflect.DeepEqual(status, release.Status) {
+		err = rollouts.WriteStatus(ctx, f.Cluster, r, status)
+	}
+	// A run that cannot measure would only collect signals.
+	if heartbeat.VouchesFor(r.UID, now) {
+		err = errors.Join(err, f.prompter.prompt(ctx, release, now))
+	}
+	return err
+}
+
+// statusFor returns the Rollout's status with what Argo cannot write itself.
+func (f *follower) statusFor(release rollout.Release, held bool, now time.Time) v1alpha1.RolloutStatus {
+	status := release.Status
+	// With --create-runs, assay writes the record in an update of its own.
+	if !f.Config.CreateRuns {
+		status = release.CatchUp(held, now)
+	}
+	if held {
+		status = release.KeepProgressing(status, now)
+	}
+	return status
+}
+
+// askPolicy returns the denial that keeps the Rollout on its step, or an empty one.
+func (f *follower) askPolicy(ctx context.Context, release rollout.Release, heartbeat admission.Heartbeat, now time.Time) (admission.Denial, error) {
+	if !release.ReadyToAdvance(now) || (vouches(release.BackgroundRun(), now) && heartbeat.VouchesFor(release.UID, now)) {
+		return admission.Denial{}, nil
+	}
+	err := rollouts.WriteStatus(ctx, f.Cluster, release.Rollout, release.Advanced(), metav1.DryRunAll)
+	if denial, held := admission.DenialOf(err); held {
+		return denial, nil
+	}
+	return admission.Denial{}, err
+}
+
+// vouches reads the answer that a run has published in its message.
+func vouches(background *v1alpha1.AnalysisRun, now time.Time) bool {
+	if background == nil || background.Status.Phase != v1alpha1.PhaseRunning {
+		return false
+	}
+	until := run.VouchesUntil(background.Status.Message)
+	return !run.WaitsForEvidence(background.Status.Message) && (until.IsZero() || now.Before(until))
+}
