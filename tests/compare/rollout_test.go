@@ -13,6 +13,8 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/rollout"
+	"github.com/assay/assay/internal/analysis/run"
+	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/tests/testenv"
 )
 
@@ -37,6 +39,45 @@ func (r review) String() string {
 	return strings.Join(lines, "; ")
 }
 
+// hasJudged reports whether a background run vouches for its release, or has ended.
+func hasJudged(analysisRun *v1alpha1.AnalysisRun) bool {
+	return analysisRun.Status.Phase != "" && !run.WaitsForEvidence(analysisRun.Status.Message)
+}
+
+func TestABackgroundComparisonCatchesAFaultAfterItsPass(t *testing.T) {
+	t.Parallel()
+	cluster, f := testenv.Cluster(t), newFleet(t)
+	namespace, prometheus := testenv.Namespace(t, cluster), testenv.Prometheus(t, f.address)
+	testenv.Argo(t, namespace, "--analysis-threads=0")
+	testenv.Dev(t, "--watch", "--namespace", namespace)
+	manifests := example(t, prometheus.URL, "replicas: 10", "replicas: 0", "pause: {duration: 5m}", "pause: {}")
+	release := func(image string, met func(v1alpha1.RolloutStatus) bool) string {
+		testenv.Apply(t, cluster, namespace, strings.Replace(manifests, "checkout:1", image, 1))
+		hash := awaitRollout(t, cluster, namespace, image, func(r *rollout.Rollout) bool { return met(r.Status) }).Status.CurrentPodHash
+		f.versions.Store(hash, healthy)
+		return hash
+	}
+	stable := release("checkout:1", func(s v1alpha1.RolloutStatus) bool { return s.StableRS != "" })
+	canary := release("checkout:2", func(s v1alpha1.RolloutStatus) bool { return s.CurrentPodHash != stable })
+	testenv.AwaitRun(t, cluster, namespace, "checkout-"+canary+"-2", hasJudged, func(analysisRun *v1alpha1.AnalysisRun) bool {
+		return testenv.Finished(analysisRun) || analysisRun.Status.MetricResults[0].Successful >= 10
+	})
+	f.versions.Store(canary, version{errorRate: 0.5, medianSeconds: healthy.medianSeconds})
+	aborted := awaitRollout(t, cluster, namespace, "the abort", func(r *rollout.Rollout) bool { return r.Status.Abort })
+	require.Contains(t, aborted.Status.Message, "worse than allowed")
+}
+
+func awaitRollout(t *testing.T, cluster *kube.Cluster, namespace, what string, met func(*rollout.Rollout) bool) (live *rollout.Rollout) {
+	testenv.Eventually(t, what, func() bool {
+		object, err := cluster.Dynamic.Resource(v1alpha1.Rollouts).Namespace(namespace).Get(t.Context(), "checkout", metav1.GetOptions{})
+		require.NoError(t, err)
+		live, err = rollout.Decode(object.Object)
+		require.NoError(t, err)
+		return met(live)
+	})
+	return live
+}
+
 // Argo releases three versions under the manual's background comparison, and a backtest then finds them again.
 // The Rollout has no pods, since the fleet stands in for their metrics.
 func TestABacktestFollowsTheReleasesOfARollout(t *testing.T) {
@@ -46,15 +87,8 @@ func TestABacktestFollowsTheReleasesOfARollout(t *testing.T) {
 	testenv.Argo(t, namespace, "--analysis-threads=0")
 	dev := testenv.Dev(t, "--watch", "--namespace", namespace)
 	manifests := example(t, prometheus.URL, "replicas: 10", "replicas: 0", "pause: {duration: 5m}", "pause: {}")
-	await := func(what string, met func(*rollout.Rollout) bool) (live *rollout.Rollout) {
-		testenv.Eventually(t, what, func() bool {
-			object, err := cluster.Dynamic.Resource(v1alpha1.Rollouts).Namespace(namespace).Get(t.Context(), "checkout", metav1.GetOptions{})
-			require.NoError(t, err)
-			live, err = rollout.Decode(object.Object)
-			require.NoError(t, err)
-			return met(live)
-		})
-		return live
+	await := func(what string, met func(*rollout.Rollout) bool) *rollout.Rollout {
+		return awaitRollout(t, cluster, namespace, what, met)
 	}
 
 	var hashes []string
@@ -66,12 +100,12 @@ func TestABacktestFollowsTheReleasesOfARollout(t *testing.T) {
 		}).Status.CurrentPodHash
 		f.versions.Store(hash, v)
 		if hashes = append(hashes, hash); i > 0 {
-			run := testenv.AwaitRun(t, cluster, namespace, fmt.Sprintf("checkout-%s-%d", hash, i+1))
+			judged := testenv.AwaitRun(t, cluster, namespace, fmt.Sprintf("checkout-%s-%d", hash, i+1), hasJudged)
 			if v != healthy {
 				require.Contains(t, await("the abort", func(r *rollout.Rollout) bool { return r.Status.Abort }).Status.Message, "worse than allowed")
 				continue
 			}
-			require.Equal(t, v1alpha1.PhaseSuccessful, run.Status.Phase, run.Status.Message)
+			require.Equal(t, v1alpha1.PhaseRunning, judged.Status.Phase, judged.Status.Message)
 			// The next release ends this one's span, which must leave a played run some room.
 			time.Sleep(time.Since(began) / 2)
 			testenv.Output(t, testenv.Command(testenv.Need(t, "kubectl-argo-rollouts"), "promote", "--full", "checkout", "-n", namespace))

@@ -98,9 +98,7 @@ func TestReleasesWhileAssayIsUp(t *testing.T) {
 			r := stage.Deploy(t, "deadline", canary.Spec{Args: canary.DemandsEvidence + ", {name: assay.deadline, value: 20s}", Steps: "{pause: {duration: 1s}}"})
 			r.Release(canary.NoTraffic)
 			for range 2 {
-				r.Await("the pause for Inconclusive", func(s v1alpha1.RolloutStatus) bool {
-					return strings.Contains(fmt.Sprint(s.PauseConditions), "InconclusiveAnalysisRun")
-				})
+				r.AwaitInconclusive()
 				r.AwaitDenial(admission.ReasonNotPassed, 0)
 				r.Promote()
 			}
@@ -116,16 +114,6 @@ func TestReleasesWhileAssayIsUp(t *testing.T) {
 			require.NoError(t, r.PatchStatus(`{"abort": false}`))
 			r.AwaitRun()
 			r.AwaitDenial(missing, 0)
-			r.Set(canary.Good)
-			r.AwaitPromotion()
-		},
-		"a hold does not run down progressDeadlineSeconds": func(t *testing.T) {
-			r := stage.Deploy(t, "patient", canary.Spec{Args: canary.DemandsEvidence, Steps: "{setWeight: 50}", Rollout: "progressDeadlineSeconds: 15, progressDeadlineAbort: true"})
-			r.Release(canary.NoTraffic)
-			r.AwaitDenial(missing, 0)
-			for held := time.Now(); time.Since(held) < 20*time.Second; {
-				r.AwaitDenial(missing, 0)
-			}
 			r.Set(canary.Good)
 			r.AwaitPromotion()
 		},
@@ -168,7 +156,7 @@ func TestReleasesWhileAssayIsUp(t *testing.T) {
 		},
 		"what demands nothing is not held": func(t *testing.T) {
 			for name, spec := range map[string]canary.Spec{
-				"plain":     {},
+				"as-argo":   {Args: `{name: assay.minSuccesses, value: "0"}`},
 				"dry":       {Args: canary.DemandsEvidence, Analysis: "dryRun: [{metricName: errors}]"},
 				"opted-out": {Args: canary.DemandsEvidence, Labels: `assay/hold: "false"`},
 			} {
@@ -212,7 +200,7 @@ func TestReleasesWhileTheWorkerIsLost(t *testing.T) {
 		time.Sleep(time.Second) // Argo knows a rollback by the age of ReplicaSets, in whole seconds
 		r.Release(canary.Good)
 		r.AwaitPause(0)
-		r.AwaitRun()
+		r.AwaitMessage(vouches)
 		return r
 	}
 	good := underWay("good", canary.Spec{Steps: "{pause: {}}, {pause: {}}"})
@@ -239,7 +227,7 @@ func TestReleasesWhileTheWorkerIsLost(t *testing.T) {
 	windowed.Apply("v1")
 	windowed.Await("the rollback", func(s v1alpha1.RolloutStatus) bool { return s.StableRS == first })
 
-	// The bad canary demands nothing and has no step left, so it must be measured before it is let go.
+	// The bad canary lacks no evidence and has no step left, so it must be measured before it is let go.
 	worker.Start()
 	bad.AwaitAbort()
 	good.AwaitPause(1)

@@ -34,6 +34,7 @@ const (
 	Good        Health = "0"
 	Bad         Health = "0.5"
 	NoTraffic   Health = "null"
+	Garbled     Health = `"garbled"`
 	RateLimited Health = "429"
 )
 
@@ -82,8 +83,8 @@ type Spec struct {
 	// Replicas may be zero, which makes Argo finish each step that sets a weight at once.
 	Replicas int
 	Steps    string
-	// Labels, Rollout, Canary and Analysis add fields to those parts of the Rollout.
-	Labels, Rollout, Canary, Analysis string
+	// Labels, Rollout, Canary, Analysis and Container add fields to those parts of the Rollout.
+	Labels, Rollout, Canary, Analysis, Container string
 	// Args adds to the template's. Schedule replaces the metric's interval and failure limit.
 	Args, Schedule string
 	// Metrics adds further metrics.
@@ -135,9 +136,9 @@ kind: Rollout
 metadata: {name: %[1]s, labels: {%[2]s}}
 spec: {replicas: %[3]d, selector: {matchLabels: {app: %[1]s}},
   template: {metadata: {labels: {app: %[1]s, version: %[4]s}},
-    spec: {terminationGracePeriodSeconds: 1, containers: [{name: main, image: "busybox:1"}]}},
+    spec: {terminationGracePeriodSeconds: 1, containers: [{name: main, image: "busybox:1", %[9]s}]}},
   strategy: {canary: {steps: [%[5]s], analysis: {templates: [{templateName: %[1]s}], %[6]s}, %[7]s}}, %[8]s}
-`, r.Name, r.instanceLabel()+r.spec.Labels, r.spec.Replicas, version, r.spec.Steps, r.spec.Analysis, r.spec.Canary, r.spec.Rollout))
+`, r.Name, r.instanceLabel()+r.spec.Labels, r.spec.Replicas, version, r.spec.Steps, r.spec.Analysis, r.spec.Canary, r.spec.Rollout, r.spec.Container))
 }
 
 // Release starts the release of a second version.
@@ -197,11 +198,22 @@ func (r *Rollout) AwaitRun() (name string) {
 // Rollout must then be at the step, with its first version still stable.
 func (r *Rollout) AwaitDenial(reason admission.Reason, step int32) {
 	r.t.Helper()
+	r.awaitDenialOf(r.Name, reason, step)
+}
+
+// AwaitExperimentDenial is AwaitDenial for the end of the Experiment that a step has started.
+func (r *Rollout) AwaitExperimentDenial(reason admission.Reason, step int32) {
+	r.t.Helper()
+	r.awaitDenialOf(fmt.Sprintf("%s-%s-2-%d", r.Name, r.Status().CurrentPodHash, step), reason, step)
+}
+
+func (r *Rollout) awaitDenialOf(name string, reason admission.Reason, step int32) {
+	r.t.Helper()
 	before := len(r.argo.Log())
 	testenv.Eventually(r.t, r.Name+": a denial for "+string(reason), func() bool {
 		require.Equal(r.t, r.stable, r.Status().StableRS, "the canary was promoted")
 		for line := range strings.Lines(r.argo.Log()[before:]) {
-			if strings.Contains(line, `\"`+r.Name+`\" is forbidden`) && strings.Contains(line, "("+string(reason)+")") {
+			if strings.Contains(line, `\"`+name+`\" is forbidden`) && strings.Contains(line, "("+string(reason)+")") {
 				return true
 			}
 		}
@@ -217,6 +229,21 @@ func (r *Rollout) AwaitPromotion() {
 		require.False(r.t, s.Abort, s.Message)
 		return s.StableRS != r.stable
 	})
+}
+
+// AwaitInconclusive waits until Argo has paused the release for an Inconclusive run.
+func (r *Rollout) AwaitInconclusive() {
+	r.t.Helper()
+	r.Await("the pause for Inconclusive", func(s v1alpha1.RolloutStatus) bool {
+		require.Equal(r.t, r.stable, s.StableRS, "the canary was promoted")
+		return strings.Contains(fmt.Sprint(s.PauseConditions), "InconclusiveAnalysisRun")
+	})
+}
+
+// AwaitMessage waits until the message of the background run satisfies a condition.
+func (r *Rollout) AwaitMessage(condition func(string) bool) {
+	r.t.Helper()
+	testenv.AwaitRun(r.t, r.Cluster, r.Namespace, r.AwaitRun(), func(run *v1alpha1.AnalysisRun) bool { return condition(run.Status.Message) })
 }
 
 // AwaitAbort waits until Argo has aborted the release, with the first version still stable.
