@@ -71,13 +71,30 @@ func (c *CanaryStrategy) MaxWeight() int32 {
 // +kubebuilder:object:generate=false
 type ReplicaProgressThreshold struct{}
 
-// CanaryStep is any step. Other kinds than these three have no content here.
+// CanaryStep is any step. Other kinds than these have no content here.
 //
 // +kubebuilder:object:generate=false
 type CanaryStep struct {
-	Analysis  *RolloutAnalysis `json:"analysis,omitempty"`
-	SetWeight int32            `json:"setWeight,omitempty"`
-	Pause     *PauseStep       `json:"pause,omitempty"`
+	Analysis   *RolloutAnalysis `json:"analysis,omitempty"`
+	SetWeight  int32            `json:"setWeight,omitempty"`
+	Pause      *PauseStep       `json:"pause,omitempty"`
+	Experiment *ExperimentStep  `json:"experiment,omitempty"`
+}
+
+// ExperimentStep is the part of an Experiment that says when it ends.
+//
+// +kubebuilder:object:generate=false
+type ExperimentStep struct {
+	Duration string               `json:"duration,omitempty"`
+	Analyses []ExperimentAnalysis `json:"analyses,omitempty"`
+}
+
+// ExperimentAnalysis is one of an Experiment's analyses.
+//
+// +kubebuilder:object:generate=false
+type ExperimentAnalysis struct {
+	Name                  string `json:"name"`
+	RequiredForCompletion bool   `json:"requiredForCompletion,omitempty"`
 }
 
 // PauseStep waits for its duration, or without one until someone promotes the Rollout.
@@ -147,6 +164,7 @@ type RolloutStatus struct {
 	Canary             struct {
 		CurrentStepAnalysisRunStatus       *RolloutRunStatus `json:"currentStepAnalysisRunStatus,omitempty"`
 		CurrentBackgroundAnalysisRunStatus *RolloutRunStatus `json:"currentBackgroundAnalysisRunStatus,omitempty"`
+		CurrentExperiment                  string            `json:"currentExperiment,omitempty"`
 	} `json:"canary"`
 	BlueGreen struct {
 		ActiveSelector                 string            `json:"activeSelector,omitempty"`

@@ -22,7 +22,9 @@ func BenchmarkRelease(b *testing.B) {
 	var held, exempt []float64
 	timeRelease := func(labels string) float64 {
 		r := stage.Deploy(b, fmt.Sprint("web-", len(held)+len(exempt)), canary.Spec{
-			Replicas: 1, Steps: "{setWeight: 50}, {pause: {duration: 5s}}", Args: canary.DemandsEvidence, Labels: labels,
+			Replicas: 1, Steps: "{setWeight: 50}, {pause: {duration: 15s}}", Args: canary.DemandsEvidence, Labels: labels,
+			// Its one regular look is old by the end of the pause, so the release needs a last look.
+			Metrics: watchedRarely.Metrics, Analysis: watchedRarely.Analysis,
 		})
 		start := time.Now()
 		r.Release(canary.Good)

@@ -128,6 +128,7 @@ func TestNothingShipsUnjudgedByDefault(t *testing.T) {
 				templates: [{name: canary, specRef: canary}], analyses: [{name: errors, templateName: trial}]}}`})
 			r.Release(canary.NoTraffic)
 			r.AwaitExperimentDenial(missing, 0)
+			r.AwaitEvent("ReleaseHeld", "does not allow its Experiment to end yet")
 			r.Set(canary.Good)
 			r.AwaitPromotion()
 		},

@@ -121,8 +121,10 @@ func (m *MetricPlan) succeedsOnce() bool {
 // effectiveArg returns the arg that gives a metric its value of a setting, or nil.
 func effectiveArg(metric *MetricPlan, given []assignment, setting string) *assignment {
 	for _, scope := range []string{metric.Name(), ""} {
-		if i := slices.IndexFunc(given, func(a assignment) bool { return a.setting == setting && a.metric == scope }); i >= 0 {
-			return &given[i]
+		for i, a := range slices.Backward(given) {
+			if a.setting == setting && a.metric == scope {
+				return &given[i]
+			}
 		}
 	}
 	return nil

@@ -85,7 +85,7 @@ var settings = map[string]setting{
 	}},
 	"minSuccesses": {apply: func(s *Settings, value string) (err error) {
 		s.MinSuccesses, err = parseAtLeast(value, 0)
-		s.SuccessOptional = s.MinSuccesses == 0
+		s.SuccessOptional = value != "" && s.MinSuccesses == 0
 		return err
 	}},
 	"consecutiveFailureLimit": {apply: func(s *Settings, value string) error {
@@ -178,7 +178,7 @@ func defaultAssignments(defaults map[string]string) ([]assignment, error) {
 
 // settingsFor applies checked assignments in order: those for all metrics, then the metric's own.
 func settingsFor(metric *MetricPlan, assignments []assignment) Settings {
-	s := Settings{KeepWatching: metric.Rules.AtLeast(Rules4) && (metric.Kind.Verifies() || metric.Kind == KindCompare)}
+	var s Settings
 	apply := func(scope string) {
 		for _, a := range assignments {
 			if def := settings[a.setting]; a.metric == scope && (def.only == "" || def.only == metric.Kind) {
@@ -194,6 +194,9 @@ func settingsFor(metric *MetricPlan, assignments []assignment) Settings {
 		s.NoData = "" // a hook is not expected to return data, and waiting would call it again
 	}
 	apply(metric.Name())
+	if chosen := effectiveArg(metric, assignments, "keepWatching"); chosen == nil || chosen.value == "" {
+		s.KeepWatching = metric.Rules.AtLeast(Rules4) && (metric.Kind.Verifies() || metric.Kind == KindCompare)
+	}
 	return s
 }
 

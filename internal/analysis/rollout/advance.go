@@ -90,7 +90,7 @@ func (r Release) Advanced() v1alpha1.RolloutStatus {
 	} else {
 		status.StableRS = status.CurrentPodHash
 	}
-	*recordIn(&status, Step) = nil
+	*recordIn(&status, Step), status.Canary.CurrentExperiment = nil, ""
 	if current := r.BackgroundRun(); current != nil {
 		*recordIn(&status, Background) = recordOf(current)
 	}

@@ -26,10 +26,10 @@ func (m *metricRun) needsLastLook() bool {
 // freshUntil lets a slow look count for longer, or several slow ones might never be fresh together.
 func (m *metricRun) freshUntil() time.Time { return m.FinishedAt.Add(freshFor + m.Took) }
 
-// ReleaseIsReady tells a background run that only it stands between its release and full traffic.
+// ReleaseIsReady tells a run that only it keeps its release from full traffic, or its Experiment from ending.
 // If it vouches, it takes a last look. If not, the wait begins that longestHold bounds.
 func (r *Run) ReleaseIsReady(now time.Time) {
-	if !r.plan.Rules.AtLeast(plan.Rules4) || !r.plan.Background || r.state.Ending {
+	if !r.plan.Rules.AtLeast(plan.Rules4) || (!r.plan.Background && !r.plan.Experiment) || r.state.Ending {
 		return
 	}
 	if r.Vouch().Lacking != "" {

@@ -117,6 +117,7 @@ func TestBackgroundRunVouchesOnlyWhileItsLatestMeasurementDoes(t *testing.T) {
 		"delayed":                {plain, "SSD", background, "is delayed: reading Secret shop/api: HTTP 500"},
 		"recovered":              {plain, "SES", background, ""},
 		"as in Argo":             {asArgo + plain, "E", background, ""},
+		"an empty value":         {`args: [{name: assay.minSuccesses, value: ""}]` + "\n" + plain, "SSE", background, "was last measured as Error: because E"},
 		"a dry run":              {"dryRun: [{metricName: errors}]\n" + plain, "E", background, ""},
 		"under the older rules":  {plain, "E", plan.Options{Background: true, Rules: plan.Rules3}, ""},
 		"going back":             {plain, "U", plan.Options{Background: true, GoingBack: true}, ""},

@@ -35,6 +35,7 @@ func TestStepWatchesPodsUntilItsOtherMetricsEnd(t *testing.T) {
 		"beside another watcher":   {keep, logs, "S", v1alpha1.PhaseSuccessful, []float64{0, 10}},
 		"beside an endless metric": {keep, endless, "S", v1alpha1.PhaseSuccessful, []float64{0, 10}},
 		"another waits for it":     {keep + `, {name: assay.after.other, value: pods}`, slow, "S", v1alpha1.PhaseSuccessful, []float64{0, 10}},
+		"with an empty value":      {`{name: assay.keepWatching, value: ""}`, slow, "SSF", v1alpha1.PhaseFailed, []float64{0, 10, 20}},
 		"by default":               {"", slow, "SSF", v1alpha1.PhaseFailed, []float64{0, 10, 20}},
 		"asked not to":             {`{name: assay.keepWatching, value: "false"}`, slow, "SSF", v1alpha1.PhaseSuccessful, []float64{0, 10}},
 	} {

@@ -27,7 +27,7 @@ const (
 	SignalReject  = "reject"
 	// SignalPublish makes the workflow write its status, and so learn what became of its object.
 	SignalPublish = "publish"
-	// SignalReleaseReady tells a background run that its release is ready for full traffic.
+	// SignalReleaseReady tells a run that only it keeps its release from full traffic, or its Experiment from ending.
 	SignalReleaseReady = "release-ready"
 )
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -68,14 +70,21 @@ func (f *follower) start(ctx context.Context) {
 
 func (f *follower) handle(ctx context.Context, name cache.ObjectName) error {
 	r, heartbeat, now := cached.Get[rollout.Rollout](f.rollouts, name), f.keeper.heartbeat.Load(), time.Now()
-	guarded := r != nil && r.Guarded(f.Config.InstanceID)
-	if guarded {
-		// A heartbeat expires with no change to watch for.
+	guarded, experimenting := r != nil && r.Guarded(f.Config.InstanceID), r != nil && r.GuardedExperiment() != ""
+	if guarded || experimenting {
+		// A heartbeat expires and an Experiment ends with no change to watch for.
 		f.queue.AddAfter(name, f.interval)
+	}
+	if experimenting && heartbeat != nil && heartbeat.Fresh(now) {
+		if holding := r.HoldsExperiment(f.runsOfExperiment(r), now); holding != nil {
+			f.report(name, r, holding, admission.Denial{Reason: admission.ReasonMissingEvidence,
+				Detail: "the run " + holding.Name + " does not allow its Experiment to end yet. " + holding.Status.Message}, now)
+			return f.prompter.prompt(ctx, name, holding, now)
+		}
 	}
 	if !guarded || heartbeat == nil {
 		f.prompter.forget(name)
-		f.reporter.report(name, rollout.Release{Rollout: r}, admission.Denial{}, now)
+		f.report(name, r, nil, admission.Denial{}, now)
 		return nil
 	}
 	release := rollouts.ReleaseOf(r, f.runs, f.replicaSets)
@@ -86,17 +95,33 @@ func (f *follower) handle(ctx context.Context, name cache.ObjectName) error {
 	if err != nil {
 		return err
 	}
-	if wait := f.reporter.report(name, release, denial, now); wait > 0 {
-		f.queue.AddAfter(name, wait)
-	}
+	f.report(name, r, release.BackgroundRun(), denial, now)
 	if status := f.statusFor(release, denial.Reason != "", now); !reflect.DeepEqual(status, release.Status) {
 		err = rollouts.WriteStatus(ctx, f.Cluster, r, status)
 	}
 	// A run that cannot measure would only collect signals.
-	if heartbeat.VouchesFor(r.UID, now) {
-		err = errors.Join(err, f.prompter.prompt(ctx, release, now))
+	if heartbeat.VouchesFor(r.UID, now) && release.NearsFullTraffic(now) {
+		err = errors.Join(err, f.prompter.prompt(ctx, name, release.BackgroundRun(), now))
 	}
 	return err
+}
+
+func (f *follower) report(name cache.ObjectName, r *rollout.Rollout, holding *v1alpha1.AnalysisRun, denial admission.Denial, now time.Time) {
+	if wait := f.reporter.report(name, r, holding, denial, now); wait > 0 {
+		f.queue.AddAfter(name, wait)
+	}
+}
+
+// runsOfExperiment goes by name, since the starter does not watch Experiments.
+func (f *follower) runsOfExperiment(r *rollout.Rollout) (runs []*v1alpha1.AnalysisRun) {
+	for _, entry := range cached.All[cached.AnalysisRun](f.runs) {
+		owner := metav1.GetControllerOfNoCopy(entry)
+		if owner != nil && owner.Kind == v1alpha1.KindExperiment && owner.Name == r.GuardedExperiment() && entry.Namespace == r.Namespace {
+			runs = append(runs, &entry.AnalysisRun)
+		}
+	}
+	slices.SortFunc(runs, func(a, b *v1alpha1.AnalysisRun) int { return strings.Compare(a.Name, b.Name) })
+	return runs
 }
 
 // statusFor returns the Rollout's status with what Argo cannot write itself.

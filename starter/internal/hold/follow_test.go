@@ -167,7 +167,7 @@ func TestPromptsAreNotRepeatedInHaste(t *testing.T) {
 		if at >= 70*time.Second {
 			message = vouchingUntil(epoch)
 		}
-		require.NoError(t, p.prompt(t.Context(), releaseOf(t, "{setWeight: 50}", "", message), epoch.Add(at)))
+		require.NoError(t, p.prompt(t.Context(), web, releaseOf(t, "", "", message).BackgroundRun(), epoch.Add(at)))
 	}
 	assert.Equal(t, []time.Duration{0, 60, 70, 75}, sent)
 }
@@ -206,7 +206,7 @@ func TestWhichDenialsGetAnEvent(t *testing.T) {
 		{1000, "", "", "no longer holds"},
 	} {
 		events = nil
-		r.report(web, releaseOf(t, "", "", ""), admission.Denial{Reason: step.reason, Detail: step.detail}, epoch.Add(time.Duration(step.second)*time.Second))
+		r.report(web, releaseOf(t, "", "", "").Rollout, nil, admission.Denial{Reason: step.reason, Detail: step.detail}, epoch.Add(time.Duration(step.second)*time.Second))
 		if step.expect == "" {
 			assert.Empty(t, events, "%+v", step)
 		} else if assert.Len(t, events, 1, "%+v", step) {

@@ -24,7 +24,7 @@ import (
 // failed attempts hold nothing.
 const renewalsPerExpiry = 6
 
-// Listener is told of a held Rollout's background run, each time that the Rollout gets an Event about the hold. It must not block.
+// Listener is told of the run that holds a Rollout, each time that the Rollout gets an Event about the hold. It must not block.
 type Listener func(*v1alpha1.AnalysisRun, admission.Denial)
 
 // Start serves the hold until the context ends.
@@ -41,7 +41,7 @@ func Start(ctx context.Context, p *control.Process, runs cache.SharedIndexInform
 			Name: "assay_hold_heartbeat_fresh", Help: "1 while the hold's heartbeat lets canaries advance. Absent where the hold is not installed.",
 		}, nil),
 	}
-	reporter := &reporter{logger: p.Logger, record: recorder.Record, held: held, holds: map[cache.ObjectName]hold{}}
+	reporter := &reporter{logger: p.Logger, record: recorder.Record, listener: held, holds: map[cache.ObjectName]hold{}}
 	follower := &follower{
 		Process: p, rollouts: rollouts.NewInformer(p, ""), runs: runs, replicaSets: rollouts.NewReplicaSetInformer(p),
 		queue: control.NewQueue[cache.ObjectName](), keeper: keeper, reporter: reporter, interval: interval,

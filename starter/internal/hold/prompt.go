@@ -22,7 +22,7 @@ const (
 	repeatWhileHeld   = time.Minute
 )
 
-// prompter tells a background run that its release is ready for full traffic. The run then takes a
+// prompter tells a run that its release is ready to go on. The run then takes a
 // last look, or starts to count how long it holds the release.
 type prompter struct {
 	signal func(context.Context, *v1alpha1.AnalysisRun) error
@@ -35,27 +35,25 @@ type prompt struct {
 	until, sentAt time.Time
 }
 
-func (p *prompter) prompt(ctx context.Context, release rollout.Release, now time.Time) error {
-	background := release.BackgroundRun()
-	if background == nil || background.Status.Phase != v1alpha1.PhaseRunning || !release.NearsFullTraffic(now) {
+func (p *prompter) prompt(ctx context.Context, name cache.ObjectName, judge *v1alpha1.AnalysisRun, now time.Time) error {
+	if judge == nil || judge.Status.Phase != v1alpha1.PhaseRunning {
 		return nil
 	}
-	if rules, _ := runs.StartedUnder(background); !rules.AtLeast(plan.Rules4) {
+	if rules, _ := runs.StartedUnder(judge); !rules.AtLeast(plan.Rules4) {
 		return nil
 	}
-	next, repeat := prompt{run: background.UID, until: run.VouchesUntil(background.Status.Message), sentAt: now}, repeatForLastLook
-	if run.WaitsForEvidence(background.Status.Message) {
+	next, repeat := prompt{run: judge.UID, until: run.VouchesUntil(judge.Status.Message), sentAt: now}, repeatForLastLook
+	if run.WaitsForEvidence(judge.Status.Message) {
 		repeat = repeatWhileHeld
 	} else if next.until.IsZero() || next.until.Sub(now) > run.LastLookLead {
 		return nil
 	}
-	name := cache.MetaObjectToName(release)
 	stored, _ := p.last.Load(name)
 	if last, sent := stored.(prompt); sent && last.run == next.run && last.until.Equal(next.until) && now.Sub(last.sentAt) < repeat {
 		return nil
 	}
-	if err := p.signal(ctx, background); err != nil && !runs.IsNotFound(err) {
-		return fmt.Errorf("tell the run %s that its release is ready: %w", background.Name, err)
+	if err := p.signal(ctx, judge); err != nil && !runs.IsNotFound(err) {
+		return fmt.Errorf("tell the run %s that its release is ready: %w", judge.Name, err)
 	}
 	p.last.Store(name, next)
 	return nil

@@ -34,9 +34,9 @@ var heldDesc = prometheus.NewDesc("assay_rollout_held", "A Rollout that the hold
 
 // reporter says why Rollouts are held: in Events, the log, a metric and to its listener.
 type reporter struct {
-	logger *slog.Logger
-	record func(*corev1.ObjectReference, ...run.Event)
-	held   Listener
+	logger   *slog.Logger
+	record   func(*corev1.ObjectReference, ...run.Event)
+	listener Listener
 
 	mu    sync.Mutex
 	holds map[cache.ObjectName]hold
@@ -51,15 +51,15 @@ type hold struct {
 
 // report keeps the list of holds current, and sends an Event when one begins, changes or ends.
 // It returns how soon to call again for a hold that is too young to report.
-func (r *reporter) report(name cache.ObjectName, release rollout.Release, denial admission.Denial, now time.Time) (wait time.Duration) {
+func (r *reporter) report(name cache.ObjectName, held *rollout.Rollout, holding *v1alpha1.AnalysisRun, denial admission.Denial, now time.Time) (wait time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	current, wasHeld := r.holds[name]
 	reported := !current.reportedAt.IsZero()
 	if denial.Reason == "" {
 		delete(r.holds, name)
-		if reported && release.Rollout != nil {
-			r.send(release, run.Event{Reason: "HoldLifted", Message: "assay no longer holds this release"})
+		if reported && held != nil {
+			r.send(held, run.Event{Reason: "HoldLifted", Message: "assay no longer holds this release"})
 		}
 		return 0
 	}
@@ -73,10 +73,10 @@ func (r *reporter) report(name cache.ObjectName, release rollout.Release, denial
 	if wait = grace - now.Sub(current.since); wait <= 0 && current.isNews(denial, now) {
 		current.reported, current.reportedAt = denial, now
 		r.logger.Info("the release is held", "rollout", name.String(), "reason", denial.Reason, "detail", denial.Detail)
-		r.send(release, run.Event{Warning: true, Reason: rollout.ReasonHeld, Message: fmt.Sprintf(
+		r.send(held, run.Event{Warning: true, Reason: rollout.ReasonHeld, Message: fmt.Sprintf(
 			"assay holds this release (%s): %s. To override, abort it or use promote --full", denial.Reason, denial.Detail)})
-		if background := release.BackgroundRun(); background != nil && r.held != nil {
-			r.held(background, denial)
+		if holding != nil && r.listener != nil {
+			r.listener(holding, denial)
 		}
 	}
 	r.holds[name] = current
@@ -90,8 +90,8 @@ func (h hold) isNews(denial admission.Denial, now time.Time) bool {
 	return denial.Reason != h.reported.Reason || age >= remindAfter || (age >= updateAfter && words(denial.Detail) != words(h.reported.Detail))
 }
 
-func (r *reporter) send(release rollout.Release, event run.Event) {
-	r.record(kube.Reference(v1alpha1.KindRollout, release.Namespace, release.Name, release.UID), event)
+func (r *reporter) send(held *rollout.Rollout, event run.Event) {
+	r.record(kube.Reference(v1alpha1.KindRollout, held.Namespace, held.Name, held.UID), event)
 }
 
 func (r *reporter) Describe(out chan<- *prometheus.Desc) { out <- heldDesc }
