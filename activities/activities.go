@@ -22,6 +22,7 @@ import (
 	"github.com/assay/assay/internal/inspect/pagelink"
 	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/kube/jobs"
+	"github.com/assay/assay/internal/kube/logfollow"
 	"github.com/assay/assay/internal/measure"
 	"github.com/assay/assay/internal/measure/providers"
 	"github.com/assay/assay/internal/temporal/contract"
@@ -51,6 +52,7 @@ type Activities struct {
 	providers *providers.Client
 	measurer  *measure.Measurer
 	jobs      *jobs.Manager
+	followers *logfollow.Followers
 	metrics   *metrics
 	// pageLinks is nil while pages are off.
 	pageLinks *pagelink.Signer
@@ -90,6 +92,7 @@ func New(ctx context.Context, opts Options) (*Activities, error) {
 	}
 	a.measurer = measure.New(a.providers, opts.Config.Providers.RateLimitWait)
 	a.lifetime, a.end = context.WithCancel(context.WithoutCancel(ctx))
+	a.followers = logfollow.New(a.lifetime)
 	if a.jobs, err = jobs.New(a.lifetime, jobs.Options{Config: opts.Config, Cluster: a.cluster, Logger: opts.Logger}); err != nil {
 		a.end()
 		a.providers.Close()

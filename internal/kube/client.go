@@ -28,6 +28,9 @@ type Cluster struct {
 	Core     kubernetes.Interface
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
+	// Streams gives each request a connection of its own. Over HTTP/2, each log that is followed could
+	// buffer 4 MiB in the worker, and would use up one of the shared connection's streams.
+	Streams kubernetes.Interface
 	// Namespace is that of the kubeconfig's context, or the pod's own.
 	Namespace string
 }
@@ -62,8 +65,11 @@ func NewCluster(restConfig *rest.Config, namespace string, qps float32) (*Cluste
 	core, coreErr := kubernetes.NewForConfigAndClient(restConfig, httpClient)
 	dyn, dynErr := dynamic.NewForConfigAndClient(restConfig, httpClient)
 	meta, metaErr := metadata.NewForConfigAndClient(restConfig, httpClient)
-	if err := errors.Join(coreErr, dynErr, metaErr); err != nil {
+	streamConfig := rest.CopyConfig(restConfig)
+	streamConfig.NextProtos = []string{"http/1.1"}
+	streams, streamsErr := kubernetes.NewForConfig(streamConfig)
+	if err := errors.Join(coreErr, dynErr, metaErr, streamsErr); err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
-	return &Cluster{REST: restConfig, Core: core, Dynamic: dyn, Metadata: meta, Namespace: namespace}, nil
+	return &Cluster{REST: restConfig, Core: core, Dynamic: dyn, Metadata: meta, Streams: streams, Namespace: namespace}, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/verifyspec"
+	"github.com/assay/assay/internal/kube/logfollow"
 	"github.com/assay/assay/internal/measure/providers"
 	"github.com/assay/assay/internal/text/plaintext"
 	"github.com/assay/assay/internal/verify"
@@ -28,6 +29,8 @@ type Sources struct {
 	// Past is nil for a run with no memory.
 	Past    Past
 	Traffic traffic.Source
+	// Followers count the canary's logs between two looks. Without them, a rotated log has a gap.
+	Followers *logfollow.Followers
 }
 
 // How long a metric waits for something to judge, unless its assay.deadline allows longer.

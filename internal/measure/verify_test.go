@@ -56,7 +56,7 @@ func (c faultyCluster) Pods(_ context.Context, selector string) ([]corev1.Pod, e
 }
 
 func (c faultyCluster) OpenLog(context.Context, string, *corev1.PodLogOptions) (io.ReadCloser, error) {
-	return io.NopCloser(strings.NewReader("")), c.logErr
+	return io.NopCloser(strings.NewReader(releasedAt.Format(time.RFC3339) + " listening\n")), c.logErr
 }
 
 func (c faultyCluster) LogEnd(context.Context, *corev1.Pod, string, bool) (logtext.Raw, error) {

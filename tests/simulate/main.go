@@ -18,6 +18,7 @@ func main() {
 	seed := flag.Uint64("seed", 1, "seed of all random numbers")
 	only := flag.String("only", "", fmt.Sprintf("play only one of %v", parts))
 	detail := flag.Bool("detail", false, "also print every scenario of traffic, and each wrong ending of a release")
+	recorded := flag.String("recorded", "", "replay only the recorded logs in this folder")
 	scorecard := releases.Options{Services: regexp.MustCompile(""), Changes: regexp.MustCompile("")}
 	flag.IntVar(&scorecard.Cell, "cell", 500, "the least number of releases behind each figure of the scorecard")
 	flag.IntVar(&scorecard.Pair, "pair", 0, "releases for each pair of a service and a change, in place of -cell")
@@ -29,6 +30,9 @@ func main() {
 		os.Exit(2)
 	}
 
+	if *recorded != "" {
+		os.Exit(replayLogs(*recorded, *seed, *detail))
+	}
 	var missed []string
 	if *only == "" || *only == "releases" {
 		scorecard.Seed = *seed

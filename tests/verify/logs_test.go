@@ -22,9 +22,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/assay/assay/internal/analysis/verifyspec"
-	"github.com/assay/assay/internal/verify/logs"
+	"github.com/assay/assay/internal/verify"
 	"github.com/assay/assay/internal/verify/logs/logstest"
-	"github.com/assay/assay/internal/verify/workload"
 	"github.com/assay/assay/tests/testenv"
 )
 
@@ -192,15 +191,15 @@ func play(t *testing.T, canary *logstest.Pod, stable []*logstest.Pod, every int)
 	config, err := verifyspec.ParseLogs([]byte("{}"))
 	require.NoError(t, err)
 	release := logstest.Release{Config: config, Canary: []*logstest.Pod{canary}, Stable: stable}
-	var result workload.Result
+	var reports []verify.Report
 	for second := every; second <= watched; second += every {
-		result, err = release.Look(canaryStart.Add(time.Duration(second) * time.Second))
+		reports, err = release.Look(canaryStart.Add(time.Duration(second) * time.Second))
 		require.NoError(t, err)
-		if result.Verdict == workload.Unhealthy {
-			return second, result.Message
+		if i := slices.IndexFunc(reports, func(r verify.Report) bool { return r.Outcome == verify.Harm || r.Outcome == verify.Doubt }); i >= 0 {
+			return second, reports[i].Says()
 		}
 	}
-	require.Equal(t, workload.Healthy, result.Verdict, result.Message)
+	require.Contains(t, []verify.Outcome{verify.Clear, verify.Suspect}, reports[0].Outcome, reports[0].Says())
 	return 0, ""
 }
 

@@ -47,7 +47,11 @@ func (r Reader) Pods(ctx context.Context, selector string) ([]corev1.Pod, error)
 
 // OpenLog streams a pod's log until the context ends.
 func (r Reader) OpenLog(ctx context.Context, pod string, options *corev1.PodLogOptions) (io.ReadCloser, error) {
-	return r.Cluster.Core.CoreV1().Pods(r.Namespace).GetLogs(pod, options).Stream(ctx)
+	client := r.Cluster.Core
+	if options.Follow {
+		client = r.Cluster.Streams
+	}
+	return client.CoreV1().Pods(r.Namespace).GetLogs(pod, options).Stream(ctx)
 }
 
 // LogEnd returns the end of a container's log.

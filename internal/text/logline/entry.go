@@ -11,8 +11,8 @@ import (
 
 const (
 	pythonTrace = "Traceback (most recent call last)"
-	// TraceGap is the longest pause between two lines of one entry.
-	TraceGap = time.Second
+	// traceGap is the longest pause between two lines of one entry.
+	traceGap = time.Second
 	// mostEntryBytes is how much of an entry's later lines is kept.
 	mostEntryBytes = 16 << 10
 )
@@ -28,6 +28,7 @@ type Entry struct {
 
 	first string
 	rest  []byte
+	full  bool
 	last  time.Time
 	// message is the first line's. exception is the later line that names the error.
 	message, exception string
@@ -39,6 +40,9 @@ type Entry struct {
 	header string
 }
 
+// Head returns the first line. It is not scrubbed.
+func (e *Entry) Head() string { return e.first }
+
 // Text returns the entry as it was logged. It is not scrubbed.
 func (e *Entry) Text() string { return e.first + string(e.rest) }
 
@@ -47,7 +51,10 @@ func (e *Entry) Message() string {
 	if e.message == pythonTrace+":" && e.exception != "" {
 		return e.exception
 	}
-	return strings.TrimSpace(e.message + " " + e.exception)
+	if e.exception == "" {
+		return e.message
+	}
+	return e.message + " " + e.exception
 }
 
 // Summary returns the entry on one line, without the frames of its trace. It is not scrubbed.
@@ -65,8 +72,10 @@ var (
 	exceptionLine = regexp.MustCompile(`^[\w.$]*(Error|Exception|Throwable)(:|$| \[| \()`)
 	goroutineLine = regexp.MustCompile(`^goroutine \d+ .*\]:$`)
 	goFrame       = regexp.MustCompile(`^(\S+\(.*\)|created by .*|\.\.\..* elided\.\.\.|exit status \d+|[\w./-]+\.[\w.()*]+)$`)
-	// frame matches one in Java, .NET, Node.js, Python, Ruby, PHP or Rust.
-	frame = regexp.MustCompile(`^(\s+(at \S|File "|from \S+:\d|\d+: \S)|\s*\S+\.rb:\d+:in |#\d+ \S)`)
+	// goFunction starts a frame of a trace that a Go logger prints with no goroutine's line.
+	goFunction = regexp.MustCompile(`^[\w./-]+\.[\w.()*]+(\(.*\))?$`)
+	// frame matches one in Java, .NET, Node.js, Python, Ruby, Go, PHP or Rust.
+	frame = regexp.MustCompile(`^(\s+(at \S|File "|from \S+:\d|\S+\.go:\d|\d+: \S)|\s*\S+\.rb:\d+:in |#\d+ \S)`)
 	// traceNote matches the other lines that runtimes put into a trace.
 	traceNote = regexp.MustCompile(`^(Caused by: |\[signal |Stack trace:|stack backtrace:|\[stacktrace\]|\[previous exception\]|note: |"?\}\s*$)`)
 	// headerOnly matches a first line after which the message comes.
@@ -77,9 +86,11 @@ func isFrame(text string) bool { return frame.MatchString(text) }
 
 func (e *Entry) begin(at time.Time, text string, parsed line) {
 	*e = Entry{At: at, last: at, Level: parsed.level, Trace: parsed.trace, Lines: 1, first: text, rest: e.rest[:0], message: parsed.message}
-	e.inPythonTrace = strings.HasPrefix(text, pythonTrace)
+	if header, isTrace := strings.CutSuffix(text, pythonTrace+":"); isTrace && !parsed.structured {
+		e.header, e.inPythonTrace = header, true
+	}
 	switch {
-	case e.inPythonTrace || (e.Level == Unlabelled && soundsLikeError(text)):
+	case e.Level == Unlabelled && (e.inPythonTrace || soundsLikeError(text)):
 		e.Level = Error
 	case e.Level == Unlabelled:
 		e.Level = Routine
@@ -92,7 +103,7 @@ func (e *Entry) begin(at time.Time, text string, parsed line) {
 
 // absorb adds a line to the entry if it continues it.
 func (e *Entry) absorb(at time.Time, text string, parsed line) bool {
-	if parsed.structured || at.Sub(e.last) > TraceGap {
+	if parsed.structured || at.Sub(e.last) > traceGap {
 		return false
 	}
 	if e.Level == Routine {
@@ -103,7 +114,8 @@ func (e *Entry) absorb(at time.Time, text string, parsed line) bool {
 	} else if !e.continuesWith(e.withoutHeader(text, parsed.level)) {
 		return false
 	}
-	if e.last, e.Lines = at, e.Lines+1; len(e.rest)+len(text) < mostEntryBytes {
+	e.last, e.Lines = at, e.Lines+1
+	if e.full = e.full || len(e.rest)+len(text) >= mostEntryBytes; !e.full {
 		e.rest = append(append(e.rest, '\n'), text...)
 	}
 	return true
@@ -113,7 +125,7 @@ func isIndented(text string) bool { return text == "" || text[0] == ' ' || text[
 
 // withoutHeader removes the time and level that some Python loggers repeat on each line of a trace.
 func (e *Entry) withoutHeader(text string, level Level) (string, Level) {
-	if level != e.Level {
+	if level != e.Level && (e.header == "" || !strings.HasPrefix(text, e.header)) {
 		return text, level
 	}
 	if i := strings.Index(text, pythonTrace); i > 0 && e.header == "" && e.exception == "" {
@@ -149,7 +161,7 @@ func (e *Entry) continuesWith(text string, level Level) bool {
 		e.Trace = true
 	case goroutineLine.MatchString(text):
 		e.Trace, e.inGoTrace = true, true
-	case traceNote.MatchString(text), e.inGoTrace && goFrame.MatchString(text), e.header != "" && level == Unlabelled:
+	case traceNote.MatchString(text), goFunction.MatchString(text), e.inGoTrace && goFrame.MatchString(text), e.header != "" && level == Unlabelled:
 	default:
 		return false
 	}
@@ -163,8 +175,8 @@ type Assembler struct {
 	open Entry
 }
 
-// Add takes the next line, without its line break.
-func (a *Assembler) Add(at time.Time, text string) {
+// Add takes the next line, without its line break. It reports false if the line's entry is too long to keep it.
+func (a *Assembler) Add(at time.Time, text string) bool {
 	if strings.Contains(text, "\x1b") {
 		text = plaintext.Uncoloured(text)
 	}
@@ -173,6 +185,7 @@ func (a *Assembler) Add(at time.Time, text string) {
 		a.Flush()
 		a.open.begin(at, text, parsed)
 	}
+	return !a.open.full
 }
 
 // Open returns the entry that the next line may continue, or nil.

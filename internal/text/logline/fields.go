@@ -19,6 +19,8 @@ type fields struct {
 	syslog bool
 	// omitsInfo says that the logger writes a level only when it is not the routine one.
 	omitsInfo bool
+	// thrown says that a field describes an exception.
+	thrown bool
 
 	template, message, cause, trace, status string
 }
@@ -30,9 +32,9 @@ func (f *fields) slot(name string) *string {
 		return &f.template
 	case "msg", "message", "@message", "@m", "renderedmessage", "short_message", "event", "body", "log":
 		return &f.message
-	case "error", "err", "error.message", "err.message", "exception.message", "exception.value", "thrown.message", "throwable.message":
+	case "error", "err", "error.message", "err.message", "exception.message", "exception.value", "thrown.message", "throwable.message", "exception", "@x":
 		return &f.cause
-	case "exception", "exc_info", "@x", "stack_trace", "stack", "err.stack", "error.stack", "error.stack_trace", "exception.stacktrace":
+	case "exc_info", "stack_trace", "stack", "stacktrace", "trace", "err.stack", "error.stack", "error.stack_trace", "exception.stacktrace":
 		return &f.trace
 	case "status", "status_code", "statuscode", "response_code", "downstreamstatus", "http_status", "http.status", "http.status_code",
 		"http.response.status_code", "httprequest.status", "res.statuscode", "response.status":
@@ -101,6 +103,9 @@ func (f *fields) line(text string) (line, bool) {
 	}
 	parsed := line{level: cmp.Or(f.level, f.numberedLevel, f.levelOfNumber()), structured: true}
 	message := cmp.Or(f.template, f.message)
+	if !strings.Contains(f.trace, "\n") {
+		f.trace = "" // such as the id of a distributed trace
+	}
 	switch {
 	case parsed.level != Unlabelled:
 	case f.omitsInfo:
@@ -108,7 +113,8 @@ func (f *fields) line(text string) (line, bool) {
 	case f.cause+f.trace != "" && !isStatus(f.status):
 		parsed.level = Error
 	case isStatus(f.status):
-		parsed.level, message = requestLine(f.status).level, serverError
+		request := requestLine(f.status)
+		parsed.level, message = request.level, request.message
 	default:
 		// The message may be another program's whole line.
 		inner := parsePlain(message)
@@ -118,9 +124,9 @@ func (f *fields) line(text string) (line, bool) {
 			}
 		}
 	}
-	if parsed.level != Routine {
+	if parsed.message = message; parsed.level != Routine {
 		parsed.message = cmp.Or(strings.TrimSpace(gist(message)+" "+gist(cmp.Or(f.cause, f.trace))), text)
-		parsed.trace = hasFrames(f.trace) || hasFrames(f.cause) || hasFrames(message)
+		parsed.trace = f.thrown || hasFrames(f.trace) || hasFrames(f.cause) || hasFrames(message)
 	}
 	return parsed, true
 }
@@ -131,6 +137,9 @@ func gist(text string) string {
 	head, rest, _ := strings.Cut(text, "\n")
 	if strings.HasPrefix(head, pythonTrace) {
 		return text[strings.LastIndexByte(text, '\n')+1:]
+	}
+	if rest != "" && (goFunction.MatchString(head) && !exceptionLine.MatchString(head) || isFrame(" "+head) || isFrame(head)) {
+		return "" // the same error can be logged from several places
 	}
 	if strings.HasSuffix(head, ":") { // as in "2 errors occurred:"
 		next, _, _ := strings.Cut(rest, "\n")
@@ -164,6 +173,8 @@ func (f *fields) readObject(prefix string, object gjson.Result) {
 		case !value.IsObject():
 		case name == "fields" || name == "record": // Rust's tracing and loguru keep the message there
 			f.readObject("", gjson.Parse(value.Raw[:min(len(value.Raw), mostNestedBytes)]))
+		case name == "context.exception": // Monolog leaves the frames out by default
+			f.cause, f.thrown = value.Get("class").Str+": "+value.Get("message").Str, true
 		case prefix == "":
 			f.readObject(name+".", value)
 		}

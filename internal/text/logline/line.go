@@ -74,7 +74,7 @@ func levelNamed(name string) Level {
 		lower[i] = name[i] | 0x20
 	}
 	switch string(lower[:len(name)]) {
-	case "error", "err", "eror", "erro", "fatal", "fata", "ftl", "critical", "crit", "panic", "pani", "pnc", "dpanic", "severe", "alert", "emerg", "emergency", "fail":
+	case "error", "err", "eror", "erro", "fatal", "fata", "fatl", "ftl", "critical", "crit", "panic", "pani", "pnc", "dpanic", "severe", "alert", "emerg", "emergency", "fail":
 		return Error
 	case "warn", "warning", "wrn":
 		return Warning

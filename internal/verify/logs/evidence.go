@@ -1,101 +1,183 @@
 package logs
 
-import "math"
+import (
+	"math"
+	"slices"
 
-const (
-	// leastBursts is how often the canary must log a kind before that can be a verdict.
-	leastBursts = 3
-	// significance is shared by all kinds. It is far below 5%, since every measurement tests them again.
-	significance = 0.01
-	// startUpSignificance is for kinds logged only at start-up, where there is one chance for each pod.
-	startUpSignificance = 0.02
-
-	// The canary's extra routine entries are taken for extra traffic up to mostTrafficRatio times
-	// the stable pods', if those logged at least leastRoutine. More is probably a new log level.
-	mostTrafficRatio = 5
-	leastRoutine     = 20
+	"gonum.org/v1/gonum/mathext"
 )
 
 // fairRatio is how many errors an equal canary may log for each one of the stable pods. Errors
 // come with time or with traffic, so it is the larger of the two ratios.
 func fairRatio(canary, stable exposure) float64 {
-	if stable.Seconds == 0 {
-		return math.Inf(1)
-	}
-	ratio := canary.Seconds / stable.Seconds
+	// The canary's extra routine entries are taken for extra traffic up to mostTrafficRatio times
+	// the stable pods', if those logged at least leastRoutine. More is probably a new log level.
+	const mostTrafficRatio, leastRoutine = 5, 20
+	ratio := float64(max(canary.Seconds, 1)) / float64(max(stable.Seconds, 1))
 	if stable.Routine >= leastRoutine {
 		ratio = min(max(ratio, float64(canary.Routine)/float64(stable.Routine)), mostTrafficRatio*ratio)
 	}
 	return ratio
 }
 
-// finding says why a kind counts against the canary.
-type finding int
-
-const (
-	innocent finding = iota
-	// suspect is more frequent in the canary, but may still be chance.
-	suspect
-	newAtStartUp
-	moreFrequent
-	newKind
-)
-
-// weigh tests one kind. A kind must stand out against all that the stable pods have logged, and also
-// against what they logged while the canary ran: an outage of a shared dependency does only the first.
-func (s *State) weigh(k *kind, factor float64, stableKinds int) finding {
-	if k.Stable == 0 {
-		factor = 1
-	}
-	ratio, entries := factor*fairRatio(s.Canary.exposure, s.Stable.exposure), float64(k.Canary.Entries)
-	if k.Canary.Bursts >= leastBursts && ratio > 0 && (k.Stable == 0 || entries > ratio*float64(k.Stable)) {
-		// Entries that come together are less evidence than their number suggests.
-		clump := entries / float64(k.Canary.Bursts)
-		if k.Stable > 0 {
-			perBucket := float64(k.Stable) * bucket.Seconds() / s.Stable.Seconds
-			clump = max(clump, float64(k.Squares)/float64(k.Stable)-perBucket)
-		}
-		unlikely := func(stable int, ratio float64) bool {
-			return chanceOfSplit(math.Round(entries/clump), math.Ceil(float64(stable)/clump), ratio) <= significance/float64(1+stableKinds)
-		}
-		switch {
-		case !unlikely(k.Stable, ratio) || (k.Overlap > 0 && !unlikely(k.Overlap, factor*k.Expected/float64(k.Overlap))):
-			return suspect
-		case k.Stable == 0:
-			return newKind
-		default:
-			return moreFrequent
-		}
-	}
-	if k.Stable+k.StableStarts == 0 && k.CanaryStarts >= leastBursts && s.Stable.Starts > 0 {
-		// The chance that every pod that logged it is a canary pod, if all pods are alike.
-		chance := 1.0
-		for i := range min(k.CanaryStarts, s.Canary.Starts) {
-			chance *= float64(s.Canary.Starts-i) / float64(s.Canary.Starts+s.Stable.Starts-i)
-		}
-		if chance <= startUpSignificance {
-			return newAtStartUp
-		}
-	}
-	return innocent
-}
-
 // chanceOfSplit is the chance that at least this many of all events fall on the canary, when it
 // gets ratio events for each of the stable pods': the upper tail of the binomial distribution.
 func chanceOfSplit(canary, stable, ratio float64) float64 {
-	if math.IsInf(ratio, 1) || canary <= ratio*stable {
+	if canary <= ratio*stable {
 		return 1
 	}
-	total, share := canary+stable, ratio/(1+ratio)
-	logFactorial := func(n float64) float64 {
-		value, _ := math.Lgamma(n + 1)
-		return value
+	return mathext.RegIncBeta(canary, stable+1, ratio/(1+ratio))
+}
+
+func (k *kind) stableCounts(except int) (sum counts) {
+	for slot, c := range k.Stable {
+		if slot != except {
+			sum = sum.plus(c)
+		}
 	}
-	term := math.Exp(logFactorial(total) - logFactorial(canary) - logFactorial(stable) + canary*math.Log(share) + stable*math.Log1p(-share))
-	chance := term
-	for k := canary; k < total && term > chance*1e-9; k++ {
-		term *= (total - k) / (k + 1) * ratio
-		chance += term
+	return sum
+}
+
+// isNew reports whether no stable pod has logged the kind since it was ready.
+func (k *kind) isNew() bool { return k.stableCounts(noSlot).entries() == 0 }
+
+// sickSlot returns the one stable pod that logs a kind far more than the others, again and again, or noSlot.
+func (p *program) sickSlot(k *kind) int {
+	const leastEpisodes, times, significance = 6, 4, 0.01
+	if len(k.Stable) == 0 {
+		return noSlot
+	}
+	worst := slices.MaxFunc(k.Stable, func(a, b counts) int { return a.entries() - b.entries() })
+	slot := slices.Index(k.Stable, worst)
+	own, rest := p.Stable[slot].exposure, p.stableExposure(slot)
+	// A pod that does most of the work, as a leader does, also has most of the errors.
+	if worst.episodes() < leastEpisodes || rest.Seconds == 0 || own.Routine*rest.Seconds > times*rest.Routine*own.Seconds {
+		return noSlot
+	}
+	ratio, others := fairRatio(own, rest), float64(k.stableCounts(slot).entries())
+	episodes := float64(worst.episodes())
+	if float64(worst.entries()) < times*ratio*others || chanceOfSplit(episodes, others*episodes/float64(worst.entries()), ratio) > significance {
+		return noSlot
+	}
+	return slot
+}
+
+// baseline is how the healthy stable pods log a kind.
+type baseline struct {
+	counts
+	exposure
+	// pods counts them, and part is their part of all stable pods.
+	pods int
+	part float64
+}
+
+func (p *program) baselineOf(k *kind) baseline {
+	sick := p.sickSlot(k)
+	b := baseline{counts: k.stableCounts(sick), exposure: p.stableExposure(sick), pods: len(p.Stable), part: 1}
+	if sick != noSlot {
+		b.pods, b.part = b.pods-1, float64(b.pods-1)/float64(b.pods)
+		if b.entries() == 0 {
+			b.counts = counts{1, 1, 1} // the kind is rare, but not new
+		}
+	}
+	return b
+}
+
+// expected is how many entries an equal canary would have logged.
+func (b baseline) expected(canary exposure) float64 {
+	return float64(b.entries()) * fairRatio(canary, b.exposure)
+}
+
+// chanceOfStreak is the chance of a streak, if the canary logs the kind factor times as often as the
+// stable pods. A streak must stand out against all that they have logged, and also against what they
+// logged in the same time: an outage of a shared dependency does only the first.
+func (l *look) chanceOfStreak(p *program, k *kind, b baseline, factor float64) float64 {
+	// Entries that come together are less evidence than their number suggests. With this many
+	// episodes, the stable pods show how usual that is.
+	const enoughEpisodes = 20
+	s := k.Streak
+	watched, entries := p.Canary.minus(s.CanaryFrom), float64(s.Entries)
+	clump := entries / float64(s.Episodes)
+	if b.entries() > 0 {
+		usual := max(float64(b.squares())/float64(b.entries())-float64(b.entries())*float64(l.episode)/float64(max(b.Seconds, 1)), 1)
+		if clump = max(clump, usual); b.episodes() >= enoughEpisodes {
+			// One flurry proves nothing, however large.
+			clump, entries = usual, entries-float64(s.Largest-1)
+		}
+	}
+	chance := chanceOfSplit(entries/clump, math.Ceil(float64(b.entries())/clump), factor*fairRatio(watched, b.exposure))
+	if s.Overlap > 0 {
+		ratio := factor * fairRatio(watched, p.Overlap.minus(s.OverlapFrom)) / b.part
+		chance = max(chance, chanceOfSplit(entries/clump, math.Ceil(float64(s.Overlap)/clump), ratio))
 	}
 	return chance
+}
+
+// rareKinds estimates how many kinds a program logs any one small number of times, while the stable pods
+// are watched. A program with a long tail of rare errors will also show the canary some that are new.
+func (ks kinds) rareKinds(trace bool) float64 {
+	const mostEpisodes = 3
+	// These allow for a tail that has not shown yet. Stack traces are the smaller part of it.
+	rare := 1.0
+	if trace {
+		rare = 0.05
+	}
+	for _, k := range ks {
+		if episodes := k.stableCounts(noSlot).episodes(); k.Trace == trace && episodes > 0 && episodes <= mostEpisodes {
+			rare += 1.0 / mostEpisodes
+		}
+	}
+	return rare
+}
+
+// chanceOfNew is about the chance that a good canary logs some kind in so many episodes, within the time
+// that is watched, while the stable pods never do.
+func (p *program) chanceOfNew(rare float64, episodes int, watched exposure) float64 {
+	share := func(canary exposure) float64 {
+		ratio := fairRatio(canary, p.stableExposure(noSlot))
+		return ratio / (1 + ratio)
+	}
+	n := float64(episodes)
+	return rare * min(math.Pow(share(p.Canary), n), share(p.Canary)*n*math.Pow(share(watched), n-1))
+}
+
+// rewording says whether a new kind has taken the place of an old one.
+type rewording int
+
+const (
+	notReworded rewording = iota
+	// perhapsReworded is for an old kind that has not had the time to show that it is gone.
+	perhapsReworded
+	reworded
+)
+
+// rewordingOf looks for a kind of the stable pods that the canary has never logged, and at whose rate it
+// logs this new one. The same share of the work then fails as before. Each old kind excuses one new one.
+func (p *program) rewordingOf(k *kind, all []*kind, factor float64, taken map[*kind]bool) rewording {
+	// An equal canary shows none of this many episodes one time in twenty.
+	const gone = 3
+	// A new stack trace is more often a fault than a new wording, so its rate must fit the old one's better.
+	significance := 0.01
+	if k.Trace {
+		significance = 0.2
+	}
+	best, found := notReworded, (*kind)(nil)
+	for _, old := range all {
+		if old.Canary > 0 || old.Trace != k.Trace || taken[old] || old.stableCounts(noSlot).episodes() < 2 || (k.Trace && old.stableCounts(noSlot).episodes() < gone) {
+			continue
+		}
+		b := p.baselineOf(old)
+		entries := float64(k.Canary)
+		ratio, stable := fairRatio(p.Canary, b.exposure), float64(b.entries())
+		if chanceOfSplit(entries, stable, factor*ratio) < significance || chanceOfSplit(stable, entries, factor/ratio) < significance {
+			continue
+		}
+		if found = old; ratio*float64(b.episodes()) >= gone {
+			best = reworded
+			break
+		}
+		best = perhapsReworded
+	}
+	taken[found] = true
+	return best
 }

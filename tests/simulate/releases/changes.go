@@ -60,6 +60,7 @@ func (w *World) sickenStablePod() {
 	sick := w.Stable[0]
 	sick.crash(Start.Add(-w.between(5*time.Minute, 15*time.Minute)), w.between(20*time.Second, time.Minute), 2, "disk of the node is failing")
 	changeReplies(w.Stable[:1], since(countedFrom), 0.3, status(serverError))
+	addStream(w.Stable[:1], stream{level: failure, message: "cannot write the receipt", rate: 0.3 * w.Service.Lines, during: since(countedFrom)})
 }
 
 // Changes returns the good releases, and then the bad ones.
@@ -79,6 +80,13 @@ func goodChanges() []Change {
 			addStream(w.Canary, stream{message: "Retried 0 failed jobs for order #", rate: w.Service.Lines / 2, during: always})
 			addStream(w.Canary, stream{level: warning, message: "DeprecationWarning: parse() is deprecated, use decode()", rate: w.Service.Lines / 2, during: always})
 			addStream(w.Canary, stream{level: warning, message: "coupon # has expired", rate: 0.005, during: always})
+		}},
+		{Name: "a reworded error", apply: func(w *World) {
+			w.each(w.Canary, func(p *Pod) {
+				for i := range p.streams {
+					p.streams[i].message = strings.Replace(p.streams[i].message, "payment # timed out", "no answer from the bank for order #", 1)
+				}
+			})
 		}},
 		{Name: "Prometheus down for a minute", apply: func(w *World) { w.prometheusDown = w.soon(time.Minute) }},
 		{Name: "an outage on both sides", suits: sideBySide, apply: func(w *World) {

@@ -103,6 +103,9 @@ func (w *World) promote(at time.Time) time.Time {
 	for range w.Service.Stable - w.Service.Canary {
 		pod := w.newPod(CanarySet, at)
 		pod.replies, pod.streams = first.replies, append(pod.streams, first.streams[len(pod.streams):]...)
+		for i := range pod.streams {
+			pod.streams[i].message = first.streams[i].message
+		}
 		w.Canary, w.complete = append(w.Canary, pod), later(w.complete, pod.lastRun().ready)
 	}
 	w.each(w.Stable, func(p *Pod) { p.deleted = w.complete })

@@ -1,8 +1,10 @@
-// Package logstest plays logs to the rules of assay/logs as a kubelet would serve them, on a virtual clock.
+// Package logstest plays logs to the signals of assay/logs as a kubelet would serve them, on a virtual clock.
 package logstest
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"io"
 	"slices"
@@ -14,20 +16,25 @@ import (
 
 	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/text/logtext"
+	"github.com/assay/assay/internal/verify"
 	"github.com/assay/assay/internal/verify/logs"
-	"github.com/assay/assay/internal/verify/workload"
+	"github.com/assay/assay/internal/verify/logs/tally"
 )
 
 // Line is one line of a log.
 type Line struct {
 	At   time.Time
 	Text string
+	// Rest is a second piece of the line, which the runtime is given at RestAt.
+	Rest   string
+	RestAt time.Time
 }
 
-// Pod has one container, which is ready as soon as it starts.
+// Pod has one container.
 type Pod struct {
-	Name    string
-	Started time.Time
+	Name       string
+	Started    time.Time
+	ReadyAfter time.Duration
 	// Lines include those still to come.
 	Lines []Line
 	// Previous is the log from before a restart.
@@ -38,37 +45,30 @@ type Pod struct {
 	Err error
 }
 
-// Release is the pods of both sides, and the state of a metric that watches them.
+// Release is the pods of both sides, and the memory of a metric that watches them for five minutes. No log is followed.
 type Release struct {
 	Config         verifyspec.Logs
 	Canary, Stable []*Pod
-	// Carry is the state, as a run stores it.
-	Carry []byte
+	Weight         *float64
+	// Memory is as a run stores it.
+	Memory []byte
 }
 
-// Look takes one measurement.
-func (r *Release) Look(now time.Time) (workload.Result, error) {
-	var state logs.State
-	if r.Carry != nil {
-		if err := json.Unmarshal(r.Carry, &state); err != nil {
-			return workload.Result{}, err
+// Look takes one measurement, and returns its reports in the order of verifyspec.LogSignals.
+func (r *Release) Look(now time.Time) ([]verify.Report, error) {
+	watcher := logs.New(r.Config, kubelet{slices.Concat(r.Canary, r.Stable), now}, false)
+	if r.Memory != nil {
+		if err := json.Unmarshal(r.Memory, watcher); err != nil {
+			return nil, err
 		}
 	}
-	all := slices.Concat(r.Canary, r.Stable)
-	look := state.Begin(r.Config, objects(r.Canary), objects(r.Stable), now)
-	for _, source := range slices.Concat(look.Stable, look.Canary) {
-		_ = source.Read(func(name string, options *corev1.PodLogOptions) (io.ReadCloser, error) { // the look keeps the error
-			return all[slices.IndexFunc(all, func(p *Pod) bool { return p.Name == name })].serve(options, now)
-		})
-	}
-	result, err := look.Finish(func(_, text string) (string, error) {
-		return logtext.NewDoor(func(text string) string { return text }).Line(logtext.New(text)).String(), nil
+	reports, err := watcher.Look(context.Background(), &verify.Look{
+		Now: now, Watch: 5 * time.Minute, Canary: objects(r.Canary), Stable: objects(r.Stable), Weight: r.Weight, Signals: r.Config.Signals, Budget: 80 << 10,
 	})
 	if err == nil {
-		state.Fit(80 << 10)
-		r.Carry, err = json.Marshal(state)
+		r.Memory, err = json.Marshal(watcher)
 	}
-	return result, err
+	return reports, err
 }
 
 func objects(pods []*Pod) (list []corev1.Pod) {
@@ -80,31 +80,51 @@ func objects(pods []*Pod) (list []corev1.Pod) {
 		}
 		list = append(list, corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: p.Name}, Status: corev1.PodStatus{
 			ContainerStatuses: []corev1.ContainerStatus{status},
-			Conditions:        []corev1.PodCondition{{Type: corev1.ContainersReady, Status: corev1.ConditionTrue, LastTransitionTime: started}},
+			Conditions: []corev1.PodCondition{
+				{Type: corev1.ContainersReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(started.Add(p.ReadyAfter))}, {Type: corev1.PodReady, Status: corev1.ConditionTrue},
+			},
 		}})
 	}
 	return list
 }
 
-func (p *Pod) serve(options *corev1.PodLogOptions, now time.Time) (io.ReadCloser, error) {
+type kubelet struct {
+	pods []*Pod
+	now  time.Time
+}
+
+func (kubelet) Door(context.Context, *corev1.Pod) (logtext.Door, error) {
+	return logtext.NewDoor(func(text string) string { return text }), nil
+}
+
+func (kubelet) Follow(logs.Position, tally.Options) bool { return false }
+
+func (kubelet) Followed(logs.Position) tally.Followed { return tally.Followed{} }
+
+func (k kubelet) Open(_ context.Context, name string, options *corev1.PodLogOptions) (io.ReadCloser, error) {
+	p := k.pods[slices.IndexFunc(k.pods, func(p *Pod) bool { return p.Name == name })]
 	lines := p.Lines
 	if options.Previous {
 		lines = p.Previous
 	}
-	lines = lines[:sort.Search(len(lines), func(i int) bool { return lines[i].At.After(now) })]
-	if !p.Rotated.After(now) {
+	lines = lines[:sort.Search(len(lines), func(i int) bool { return lines[i].At.After(k.now) })]
+	if !p.Rotated.After(k.now) {
 		lines = lines[sort.Search(len(lines), func(i int) bool { return !lines[i].At.Before(p.Rotated) }):]
 	}
 	if tail := options.TailLines; tail != nil {
 		lines = lines[max(len(lines)-int(*tail), 0):]
 	}
+	since := cmp.Or(options.SinceTime, &metav1.Time{}).Time
 	var text []byte
 	for _, line := range lines {
 		if int64(len(text)) >= *options.LimitBytes {
 			break
 		}
-		if options.SinceTime == nil || !line.At.Before(options.SinceTime.Time) {
-			text = append(append(append(line.At.AppendFormat(text, time.RFC3339Nano), ' '), line.Text...), '\n')
+		if !line.At.Before(since) {
+			text = append(append(line.At.AppendFormat(text, time.RFC3339Nano), ' '), line.Text...)
+		}
+		if restAt := cmp.Or(line.RestAt, line.At); !restAt.Before(since) && !restAt.After(k.now) {
+			text = append(append(text, line.Rest...), '\n')
 		}
 	}
 	return io.NopCloser(io.LimitReader(bytes.NewReader(text), *options.LimitBytes)), p.Err

@@ -1,0 +1,193 @@
+package logs
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/assay/assay/internal/analysis/verifyspec"
+	"github.com/assay/assay/internal/verify"
+	"github.com/assay/assay/internal/verify/logs/tally"
+	"github.com/assay/assay/internal/verify/workload"
+)
+
+const (
+	// An error must come in this many episodes before that can be a verdict, and a stack trace in this many.
+	leastEpisodes, leastTraceEpisodes = 3, 2
+	// traceChance is the chance below which a new stack trace that came back fails the canary. It is
+	// above a signal's share, since only a program whose stable pods log rare traces comes near it.
+	traceChance = 0.02
+	// A finding is a suspect below these chances.
+	suspectChance, suspectTraceChance = 0.02, 0.25
+	// A new stack trace is waited for again for this many watches.
+	traceWatches = 2
+)
+
+// errorsReport is the signal log-errors.
+func (l *look) errorsReport(ctx context.Context) verify.Report {
+	var found []judged
+	for _, p := range l.programs {
+		all, taken := p.Errors.all(), map[*kind]bool{}
+		for _, k := range all {
+			j := l.weighError(p, k, all, taken)
+			if atStartUp := l.weighStartUp(p, k, all); atStartUp.graver(j) {
+				j = atStartUp
+			}
+			found = append(found, j)
+		}
+	}
+	report := l.reportOn(ctx, verifyspec.LogErrors, found)
+	if l.fatal.count > 0 {
+		l.accuseOfFatal(ctx, &report)
+	}
+	if report.Outcome == verify.Clear {
+		report.Outcome, report.Summary = l.errorsSummary()
+	}
+	report.Summary += l.bounds()
+	return report
+}
+
+func (l *look) weighError(p *program, k *kind, all []*kind, taken map[*kind]bool) judged {
+	j, s, leeway := judged{program: p, kind: k, outcome: verify.Clear}, &k.Streak, l.Look.Signals.Leeway(verifyspec.LogErrors)
+	if l.now-s.Last > traceWatches*l.watch {
+		*s = streak{}
+	}
+	if s.Entries == 0 {
+		return j
+	}
+	least := leastEpisodes
+	if k.Trace && k.isNew() {
+		least = leastTraceEpisodes
+	}
+	lasts := float64(s.Episodes) >= float64(least)*leeway && s.Last-s.First >= l.lasting
+	switch {
+	case p.stableExposure(noSlot).Seconds == 0:
+		if lasts {
+			j.outcome, j.what = verify.Doubt, fmt.Sprintf("logs an error (%s), and there are no stable pods to compare with", workload.Count(s.Entries, "time"))
+		}
+	case k.isNew():
+		j.outcome = l.weighNew(p, k, lasts)
+		j.what = "logs an error that the stable pods do not " + p.lineCounts(k)
+		if k.Trace {
+			j.what = "logs a stack trace that the stable pods do not " + p.lineCounts(k)
+		}
+		if j.outcome != verify.Clear {
+			j.excuse(p.rewordingOf(k, all, l.config.Factor*leeway, taken))
+		}
+	default:
+		l.weighKnown(&j, lasts, l.config.Factor*leeway)
+	}
+	return j
+}
+
+func (l *look) weighNew(p *program, k *kind, lasts bool) verify.Outcome {
+	// So many entries at once may be the start of a flood, or of a fault that comes back.
+	const flurry = 10
+	s, quiet := k.Streak, l.now-k.Streak.Last
+	chance := p.chanceOfNew(p.Errors.rareKinds(k.Trace), s.Episodes, p.Canary.minus(s.CanaryFrom))
+	switch {
+	case lasts && chance <= harmChance(k.Trace):
+		return verify.Harm
+	case k.Trace && chance <= suspectTraceChance, s.Entries >= flurry && quiet < l.watch, lasts && quiet < l.watch/2, s.Episodes > 1 && quiet < l.lasting:
+		return verify.Suspect
+	}
+	return verify.Clear
+}
+
+func harmChance(trace bool) float64 {
+	if trace {
+		return traceChance
+	}
+	return verify.Chance()
+}
+
+func (l *look) weighKnown(j *judged, lasts bool, factor float64) {
+	p, k, b := j.program, j.kind, j.baselineOf(j.kind)
+	if b.pods <= 2 {
+		factor *= 1 + 0.5/float64(b.pods) // so few pods cannot show how far pods differ
+	}
+	j.limit = factor
+	expected := b.expected(p.Canary.minus(k.Streak.CanaryFrom))
+	if float64(k.Streak.Entries) <= factor*expected {
+		k.Streak = streak{}
+		return
+	}
+	chance := l.chanceOfStreak(p, k, b, factor)
+	j.what = fmt.Sprintf("logs an error %.0f times as often as the stable pods %s", float64(k.Streak.Entries)/expected, p.lineCounts(k))
+	switch {
+	case lasts && chance <= verify.Chance()/float64(1+len(p.Errors)):
+		j.outcome = verify.Harm
+	case k.Streak.Episodes > 1 && chance <= suspectChance/float64(1+len(p.Errors)) && l.now-k.Streak.Last < 2*l.lasting:
+		j.outcome = verify.Suspect
+	}
+}
+
+func (l *look) accuseOfFatal(ctx context.Context, report *verify.Report) {
+	k := &kind{key: tally.Kind(l.fatal.Fatal), example: l.fatal.example, Pod: l.fatal.pod.Name}
+	what := fmt.Sprintf("logged a line that matches the fatal pattern %q (%s in the canary)", l.fatal.Fatal, workload.Count(l.fatal.count, "fatal line"))
+	if report.Outcome != verify.Harm {
+		report.Findings = nil
+	}
+	var finding verify.Finding
+	finding, report.Log = l.findingOf(ctx, k, what, nil)
+	report.Outcome, report.Findings = verify.Harm, append([]verify.Finding{finding}, report.Findings...)
+}
+
+// errorsSummary says how far a canary with no finding has been exposed.
+func (l *look) errorsSummary() (verify.Outcome, string) {
+	var lines int64
+	var busiest *program
+	logged := false
+	for _, p := range l.programs {
+		lines, logged = lines+p.Canary.Entries, logged || p.Canary.Entries+p.stableExposure(noSlot).Entries > 0 || p.CanaryStarts+p.StableStarts > 0
+		if busiest == nil || p.Canary.Entries > busiest.Canary.Entries {
+			busiest = p
+		}
+	}
+	if i := slices.IndexFunc(l.canary, func(c *container) bool { return c.cursor.Behind && l.now-c.cursor.Until > l.lasting }); i >= 0 {
+		return verify.Early, fmt.Sprintf("the last %s of the log of pod %s are still being read", seconds(l.now-l.canary[i].cursor.Until), l.canary[i].pod.Name)
+	}
+	switch {
+	case !slices.ContainsFunc(l.canary, func(c *container) bool { return c.cursor.Ready != 0 && l.now > c.cursor.Ready+l.warmUp }):
+		return verify.Early, fmt.Sprintf("the canary's start-up is judged %s after a pod is ready", seconds(l.warmUp))
+	case !logged:
+		return verify.Skipped, "neither side has logged anything"
+	}
+	summary := fmt.Sprintf("no new or clearly more frequent error in %s", workload.Count(int(lines), "line"))
+	if busiest.stableExposure(noSlot).Seconds == 0 {
+		return verify.Clear, summary + ", with no stable pods to compare with"
+	}
+	const most = 100
+	needed := int(math.Ceil(leastEpisodes * l.Look.Signals.Leeway(verifyspec.LogErrors)))
+	for needed < most && busiest.chanceOfNew(busiest.Errors.rareKinds(false), needed, busiest.Canary) > verify.Chance() {
+		needed++
+	}
+	summary += fmt.Sprintf(", where a new one would have shown after %d times", needed)
+	if busiest.StableStarts == 0 {
+		summary += "; start-up was not compared, since the stable pods' logs do not hold theirs"
+	}
+	return verify.Clear, summary
+}
+
+// bounds names what was not read.
+func (l *look) bounds() (notes string) {
+	if l.Missed > 0 {
+		notes += fmt.Sprintf("; %s of the canary's logs went unread, since no worker was following them", seconds(l.Missed))
+	}
+	if l.leftOut > 0 {
+		notes += fmt.Sprintf("; %s over the bound of %d went unread", workload.Count(l.leftOut, "canary container"), mostCanaryContainers)
+	}
+	if l.Sampled {
+		notes += "; the stable pods' logs were sampled"
+	}
+	for _, p := range l.Programs {
+		if p.Errors[tally.OtherKinds] != nil || len(p.Errors) > mostKinds {
+			return notes + "; there are too many kinds of error to keep apart, so the rarest count as one"
+		}
+	}
+	return notes
+}
+
+func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }
