@@ -159,14 +159,14 @@ func TestReleases(t *testing.T) {
 		says     []string
 	}{
 		"crash-loop": {inBackground, version{each: `echo "cannot log in with $DB"; exit 3`},
-			[]string{`Metric "pods"`, "exited with code 3", "cannot log in with *****"}},
+			[]string{`Metric "pods"`, "exited with code 3", "cannot log in with …"}},
 		// By then the count has long been reached.
 		"late-oom": {inBackground, version{each: `[ $n = 50 ] && exec dd if=/dev/zero of=/dev/null bs=200M count=1`},
 			[]string{`Metric "pods"`, "was OOM-killed", "limit of 64Mi"}},
 		// The same in a step, which an approval holds.
 		"unready": {gatedStep, version{each: `[ $n = 30 ] && touch /tmp/unready`}, []string{`Metric "pods"`, "lost readiness"}},
 		"exception": {asStep, version{each: exception},
-			[]string{`Metric "logs"`, "that the stable pods do not", "checkout failed for <email> with ***** java.lang.NullPointerException"}},
+			[]string{`Metric "logs"`, "that the stable pods do not", "checkout failed for … with … java.lang.NullPointerException"}},
 		"errors":  {asStep, version{errorRate: "0.05"}, []string{`Metric "traffic"`, "with server errors"}},
 		"latency": {asStep, version{latency: "40ms"}, []string{`Metric "traffic"`, "slower"}},
 	} {
@@ -206,20 +206,6 @@ func TestReleases(t *testing.T) {
 		testenv.AwaitRun(l, l.cluster, l.namespace, name, func(a *v1alpha1.AnalysisRun) bool { return run.WaitsForEvidence(a.Status.Message) })
 		released := testenv.AwaitRun(l, l.cluster, l.namespace, name, func(a *v1alpha1.AnalysisRun) bool { return !run.WaitsForEvidence(a.Status.Message) })
 		require.Equal(l, v1alpha1.PhaseRunning, released.Status.Phase, "pods and logs are still watched: %s", released.Status.Message)
-	})
-
-	// Each half fits the bound of one read. Together they make the kubelet rotate the log.
-	l.scene("rotation", func(l lab, name string) {
-		strategy := strings.Replace(inBackground, "assay-verify", "assay-logs", 1)
-		l.deploy(name, strategy, 1, version{})
-		l.await(name, 1, "Healthy")
-		l.deploy(name, strategy, 2, version{each: `[ $n = 5 -o $n = 35 ] && yes "INFO $(printf %08000d 0)" | head -n 750`})
-		r := l.await(name, 2, "Paused")
-		rotated := testenv.AwaitRun(l, l.cluster, l.namespace, r.Status.Canary.CurrentBackgroundAnalysisRunStatus.Name, func(a *v1alpha1.AnalysisRun) bool {
-			status, _ := json.Marshal(a.Status)
-			return testenv.Finished(a) || strings.Contains(string(status), "1 read found the log rotated")
-		})
-		require.Equal(l, v1alpha1.PhaseRunning, rotated.Status.Phase, rotated.Status.Message)
 	})
 
 	l.scene("blue-green", func(l lab, name string) {

@@ -3,6 +3,7 @@ package logs
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -31,16 +32,16 @@ func (l *look) errorsReport(ctx context.Context) verify.Report {
 	for _, p := range l.programs {
 		all, taken := p.Errors.all(), map[*kind]bool{}
 		for _, k := range all {
-			j := l.weighError(p, k, all, taken)
-			if atStartUp := l.weighStartUp(p, k, all); atStartUp.graver(j) {
+			j := l.unlessAccepted(verifyspec.LogErrors, l.weighError(p, k, all, taken))
+			if atStartUp := l.unlessAccepted(verifyspec.LogErrors, l.weighStartUp(p, k, all)); atStartUp.graver(j) {
 				j = atStartUp
 			}
 			found = append(found, j)
 		}
 	}
 	report := l.reportOn(ctx, verifyspec.LogErrors, found)
-	if l.fatal.count > 0 {
-		l.accuseOfFatal(ctx, &report)
+	for _, pattern := range slices.Sorted(maps.Keys(l.fatal)) {
+		l.accuseOfFatal(ctx, &report, l.fatal[pattern])
 	}
 	if report.Outcome == verify.Clear {
 		report.Outcome, report.Summary = l.errorsSummary()
@@ -86,11 +87,12 @@ func (l *look) weighNew(p *program, k *kind, lasts bool) verify.Outcome {
 	// So many entries at once may be the start of a flood, or of a fault that comes back.
 	const flurry = 10
 	s, quiet := k.Streak, l.now-k.Streak.Last
-	chance := p.chanceOfNew(p.Errors.rareKinds(k.Trace), s.Episodes, p.Canary.minus(s.CanaryFrom))
+	chance := p.chanceOfNew(p.rareKinds(k.Trace), s.Episodes, p.Canary.minus(s.CanaryFrom))
 	switch {
 	case lasts && chance <= harmChance(k.Trace):
 		return verify.Harm
-	case k.Trace && chance <= suspectTraceChance, s.Entries >= flurry && quiet < l.watch, lasts && quiet < l.watch/2, s.Episodes > 1 && quiet < l.lasting:
+	case k.Trace && chance <= suspectTraceChance, s.Entries >= flurry && quiet < l.watch && s.Last > k.ReadyAt+l.warmUp,
+		lasts && quiet < l.watch/2, s.Episodes > 1 && quiet < l.lasting:
 		return verify.Suspect
 	}
 	return verify.Clear
@@ -124,15 +126,18 @@ func (l *look) weighKnown(j *judged, lasts bool, factor float64) {
 	}
 }
 
-func (l *look) accuseOfFatal(ctx context.Context, report *verify.Report) {
-	k := &kind{key: tally.Kind(l.fatal.Fatal), example: l.fatal.example, Pod: l.fatal.pod.Name}
-	what := fmt.Sprintf("logged a line that matches the fatal pattern %q (%s in the canary)", l.fatal.Fatal, workload.Count(l.fatal.count, "fatal line"))
+func (l *look) accuseOfFatal(ctx context.Context, report *verify.Report, lines fatalLines) {
+	k, sides := &kind{key: tally.Kind(lines.Fatal), example: lines.example, Pod: lines.pod.Name}, &verify.Sides{Canary: float64(lines.count)}
+	if l.Accepts(verifyspec.LogErrors, k.key.ID(), sides) {
+		return
+	}
 	if report.Outcome != verify.Harm {
 		report.Findings = nil
 	}
-	var finding verify.Finding
-	finding, report.Log = l.findingOf(ctx, k, what, nil)
-	report.Outcome, report.Findings = verify.Harm, append([]verify.Finding{finding}, report.Findings...)
+	what := fmt.Sprintf("logged a line that matches the fatal pattern %q (%s in the canary)", lines.Fatal, workload.Count(lines.count, "fatal line"))
+	finding, log := l.findingOf(ctx, k, what, nil)
+	finding.Subject, finding.Sides = k.key.ID(), sides
+	report.Outcome, report.Findings, report.Log = verify.Harm, append([]verify.Finding{finding}, report.Findings...), log
 }
 
 // errorsSummary says how far a canary with no finding has been exposed.
@@ -161,7 +166,7 @@ func (l *look) errorsSummary() (verify.Outcome, string) {
 	}
 	const most = 100
 	needed := int(math.Ceil(leastEpisodes * l.Look.Signals.Leeway(verifyspec.LogErrors)))
-	for needed < most && busiest.chanceOfNew(busiest.Errors.rareKinds(false), needed, busiest.Canary) > verify.Chance() {
+	for needed < most && busiest.chanceOfNew(busiest.rareKinds(false), needed, busiest.Canary) > verify.Chance() {
 		needed++
 	}
 	summary += fmt.Sprintf(", where a new one would have shown after %d times", needed)

@@ -38,8 +38,8 @@ func (k *kind) stableCounts(except int) (sum counts) {
 	return sum
 }
 
-// isNew reports whether no stable pod has logged the kind since it was ready.
-func (k *kind) isNew() bool { return k.stableCounts(noSlot).entries() == 0 }
+// isNew reports whether no stable pod has logged the kind since it was ready, and no good release is known to.
+func (k *kind) isNew() bool { return k.stableCounts(noSlot).entries()+k.past.entries() == 0 }
 
 // sickSlot returns the one stable pod that logs a kind far more than the others, again and again, or noSlot.
 func (p *program) sickSlot(k *kind) int {
@@ -80,6 +80,9 @@ func (p *program) baselineOf(k *kind) baseline {
 			b.counts = counts{1, 1, 1} // the kind is rare, but not new
 		}
 	}
+	if b.entries() == 0 && k.past.entries() > 0 {
+		b.counts, b.exposure = k.past, p.withPast(b.exposure)
+	}
 	return b
 }
 
@@ -113,28 +116,38 @@ func (l *look) chanceOfStreak(p *program, k *kind, b baseline, factor float64) f
 	return chance
 }
 
-// rareKinds estimates how many kinds a program logs any one small number of times, while the stable pods
-// are watched. A program with a long tail of rare errors will also show the canary some that are new.
-func (ks kinds) rareKinds(trace bool) float64 {
+// rareKinds estimates how many kinds a program logs any one small number of times, while its stable pods
+// and its good releases were watched. A program with a long tail of rare errors will also show the canary some that are new.
+func (p *program) rareKinds(trace bool) float64 {
 	const mostEpisodes = 3
 	// These allow for a tail that has not shown yet. Stack traces are the smaller part of it.
 	rare := 1.0
 	if trace {
 		rare = 0.05
 	}
-	for _, k := range ks {
-		if episodes := k.stableCounts(noSlot).episodes(); k.Trace == trace && episodes > 0 && episodes <= mostEpisodes {
-			rare += 1.0 / mostEpisodes
+	episodes := map[string]int{}
+	for id, c := range p.Past.kinds(trace) {
+		episodes[id] = c[1]
+	}
+	for key, k := range p.Errors {
+		if k.Trace == trace {
+			episodes[key.ID()] += k.stableCounts(noSlot).episodes()
 		}
 	}
-	return rare
+	few := 0
+	for _, count := range episodes {
+		if count > 0 && count <= mostEpisodes {
+			few++
+		}
+	}
+	return rare + float64(few)/mostEpisodes
 }
 
 // chanceOfNew is about the chance that a good canary logs some kind in so many episodes, within the time
 // that is watched, while the stable pods never do.
 func (p *program) chanceOfNew(rare float64, episodes int, watched exposure) float64 {
 	share := func(canary exposure) float64 {
-		ratio := fairRatio(canary, p.stableExposure(noSlot))
+		ratio := fairRatio(canary, p.withPast(p.stableExposure(noSlot)))
 		return ratio / (1 + ratio)
 	}
 	n := float64(episodes)

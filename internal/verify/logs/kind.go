@@ -35,6 +35,8 @@ type kind struct {
 	// The rest lasts for one look.
 	key     tally.Kind
 	example example
+	// past is how often good releases logged it.
+	past counts
 	// fresh are the canary's new entries, and overlap counts by slot the stable pods' since the canary started.
 	fresh   []occurrence
 	overlap []int

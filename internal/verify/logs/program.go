@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/assay/assay/internal/verify/logs/tally"
@@ -19,6 +20,7 @@ type program struct {
 	Errors   kinds   `json:"errors,omitempty"`
 	Warnings kinds   `json:"warnings,omitempty"`
 	Silence  silence `json:"silence,omitzero"`
+	Past     past    `json:"past,omitzero"`
 }
 
 // exposure is how much was watched, from when each container was ready.
@@ -69,7 +71,7 @@ func (s stretch) within(from, until int64) ([]tally.Second, exposure) {
 	return seconds, seen
 }
 
-// fatalLines are the canary's entries in this look that match a fatal pattern.
+// fatalLines are the canary's entries in this look that match one fatal pattern.
 type fatalLines struct {
 	example
 	count int
@@ -105,6 +107,9 @@ func (l *look) record() {
 		}
 	}
 	for _, p := range l.Programs {
+		for _, k := range p.Errors.all() {
+			k.past = p.Past.remembered(k.key.ID())
+		}
 		for _, k := range slices.Concat(p.Errors.all(), p.Warnings.all()) {
 			k.extendStreak(p, before[p], l.episode)
 		}
@@ -151,9 +156,8 @@ func (l *look) recordFatal(c *container, seconds []tally.Second) {
 	for _, second := range seconds {
 		for _, event := range second.Events {
 			if event.Fatal != "" {
-				if l.fatal.count += event.Count; l.fatal.Sighting == nil {
-					l.fatal.example = example{c.pod, event.Sighting}
-				}
+				lines := l.fatal[event.Fatal]
+				l.fatal[event.Fatal] = fatalLines{cmp.Or(lines.example, example{c.pod, event.Sighting}), lines.count + event.Count}
 			}
 		}
 	}

@@ -38,8 +38,8 @@ type judged struct {
 	// what is the finding's words between the pod and the line.
 	what string
 	// limit is how many times the stable pods' rate of a known kind is allowed.
-	limit    float64
-	reworded bool
+	limit               float64
+	reworded, atStartUp bool
 }
 
 func graver(a, b verify.Outcome) bool {
@@ -57,6 +57,27 @@ func (j *judged) excuse(r rewording) {
 		j.outcome = verify.Suspect
 	case notReworded:
 	}
+}
+
+// finding returns what a person would accept. An error at start-up has no rate, so its size is the part of the pods that log it.
+func (j judged) finding() (subject string, size *verify.Sides) {
+	if j.atStartUp {
+		return j.kind.key.ID() + "-start-up", &verify.Sides{Canary: float64(j.kind.CanaryStarts) / float64(j.CanaryStarts), Unit: verify.Fraction}
+	}
+	return j.kind.key.ID(), new(j.sides())
+}
+
+func (l *look) unlessAccepted(signal verifyspec.Signal, j judged) judged {
+	if j.outcome == verify.Clear {
+		return j
+	}
+	if subject, size := j.finding(); l.Accepts(signal, subject, size) {
+		// A long streak at the accepted rate would hide a flood that begins late.
+		if j.outcome = verify.Clear; !j.atStartUp && l.now-j.kind.Streak.First > l.watch {
+			j.kind.Streak = streak{}
+		}
+	}
+	return j
 }
 
 func (p *program) lineCounts(k *kind) string {
@@ -113,7 +134,7 @@ func (l *look) reportOn(ctx context.Context, signal verifyspec.Signal, found []j
 		}
 		if shown && j.outcome != verify.Clear && j.outcome == found[0].outcome {
 			finding, log := l.findingOf(ctx, k, j.what, k.key.Has)
-			finding.Sides = &sides
+			finding.Subject, finding.Sides = j.finding()
 			report.Outcome, report.Findings, report.Log = j.outcome, append(report.Findings, finding), cmp.Or(report.Log, log)
 		}
 		if shown {
@@ -159,7 +180,7 @@ func (l *look) findingOf(ctx context.Context, k *kind, what string, recurs func(
 	if !k.Name.IsZero() {
 		text += ": " + k.Name.String()
 	}
-	return verify.Finding{Subject: k.key.ID(), Text: text, Line: k.Line}, trace
+	return verify.Finding{Text: text, Line: k.Line}, trace
 }
 
 // door reads a pod's Secrets once in a look.

@@ -169,7 +169,8 @@ func (l *look) weighSilence(name string, c *container, usual rhythm, stablePods 
 		Signal: verifyspec.Silence, Outcome: verify.Clear, Summary: fmt.Sprintf("more than %s would have shown", seconds(int64(limit))),
 		Sides: &verify.Sides{Canary: max(quiet, 0), Stable: float64(usual.Pause), Limit: &limit, Unit: verify.Seconds},
 	}
-	if quiet < pause || expected < suspectSilence {
+	// A silence only grows, so one that is accepted has no size.
+	if quiet < pause || expected < suspectSilence || l.Accepts(verifyspec.Silence, name, nil) {
 		return report
 	}
 	text := fmt.Sprintf("container %s of pod %s is ready but has logged no work for %s, while a stable pod's longest pause was %s",
@@ -183,6 +184,6 @@ func (l *look) weighSilence(name string, c *container, usual rhythm, stablePods 
 		report.Outcome = verify.Harm
 		c.beginSilence(l.now)
 	}
-	report.Summary, report.Findings = "", []verify.Finding{{Subject: name, Text: text, Sides: report.Sides}}
+	report.Summary, report.Findings = "", []verify.Finding{{Subject: name, Text: text}}
 	return report
 }

@@ -27,12 +27,12 @@ func (l *look) weighStartUp(p *program, k *kind, all []*kind) judged {
 	}
 	// A few pods are too few for that. It is then enough that all of them logged it, unless the error
 	// reads as a race with a sidecar, or came so late that it may be any of the program's rare errors.
-	stray := (p.Errors.rareKinds(false) + p.Errors.rareKinds(true)) * float64(k.StartDelay) / float64(max(p.stableExposure(noSlot).Seconds, 1))
+	stray := (p.rareKinds(false) + p.rareKinds(true)) * float64(k.StartDelay) / float64(max(p.stableExposure(noSlot).Seconds, 1))
 	everyPod := k.CanaryStarts >= p.CanaryStarts && !k.Transient && (k.CanaryStarts > 1 || (stray <= verify.Chance() && k.StartDelay <= l.warmUp/2))
 	if (!everyPod && (chance > significance || k.CanaryStarts < leastEpisodes)) || float64(k.CanaryStarts) < math.Floor(l.Look.Signals.Leeway(verifyspec.LogErrors)) {
 		return j
 	}
-	j.outcome = verify.Harm
+	j.outcome, j.atStartUp = verify.Harm, true
 	j.what = fmt.Sprintf("logs an error at start-up that the stable pods did not (%d of %d canary pods, 0 of %d stable pods)", k.CanaryStarts, max(p.CanaryStarts, k.CanaryStarts), p.StableStarts)
 	// One error in place of another has no rate by which to tell a new wording from a new fault.
 	if slices.ContainsFunc(all, func(old *kind) bool {

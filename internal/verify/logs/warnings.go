@@ -25,7 +25,7 @@ func (l *look) warningsReport(ctx context.Context) verify.Report {
 		}
 		all, taken := p.Warnings.all(), map[*kind]bool{}
 		for _, k := range all {
-			found = append(found, l.weighWarning(p, k, all, taken))
+			found = append(found, l.unlessAccepted(verifyspec.Warnings, l.weighWarning(p, k, all, taken)))
 		}
 		comparable = comparable || p.Canary.Entries+p.stableExposure(noSlot).Entries > 0
 	}

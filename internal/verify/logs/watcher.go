@@ -89,13 +89,16 @@ type look struct {
 	canary, stable []*container
 	// leftOut counts the canary's containers that are over the bound.
 	leftOut int
-	fatal   fatalLines
+	fatal   map[string]fatalLines
 	doors   map[*corev1.Pod]func() (logtext.Door, error)
 }
 
 // Look reads what the pods have logged since the last look, and judges it.
 func (w *Watcher) Look(ctx context.Context, given *verify.Look) ([]verify.Report, error) {
-	l := &look{Watcher: w, Look: given, pace: paceOf(given.Watch), now: given.Now.Unix(), doors: map[*corev1.Pod]func() (logtext.Door, error){}}
+	l := &look{
+		Watcher: w, Look: given, pace: paceOf(given.Watch), now: given.Now.Unix(),
+		fatal: map[string]fatalLines{}, doors: map[*corev1.Pod]func() (logtext.Door, error){},
+	}
 	if l.chooseContainers(); len(l.canary) == 0 {
 		if len(given.Canary) == 0 {
 			return verify.Same(w.Signals(), verify.Starting, "there are no canary pods"), nil
@@ -113,7 +116,7 @@ func (l *look) judge(ctx context.Context) []verify.Report {
 	signals := l.Watcher.Signals()
 	failed := func(c *container) bool { return c.err != nil }
 	blind := len(l.stable) > 0 && !slices.ContainsFunc(l.stable, func(c *container) bool { return c.err == nil })
-	if blind && l.fatal.count == 0 {
+	if blind && len(l.fatal) == 0 {
 		return verify.Same(signals, verify.Unreadable, l.stable[0].explain())
 	}
 	reports := []verify.Report{l.errorsReport(ctx), l.warningsReport(ctx), l.silenceReport()}

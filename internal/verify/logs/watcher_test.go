@@ -2,6 +2,7 @@ package logs_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -237,6 +238,55 @@ func TestAFailureIsForgotten(t *testing.T) {
 	report, second := watch(t, r)
 	require.Equal(t, verify.Harm, report.Outcome)
 	require.Equal(t, verify.Clear, look(t, r, second+30).Outcome)
+}
+
+func TestAnAcceptedFindingPassesAndHidesNoOther(t *testing.T) {
+	const warning, disabled = "WARN using the fallback", "ERROR payments disabled"
+	quiet := func(p program) program { return p.with("", func(_, second int) bool { return second > 60 }) }
+	for name, tc := range map[string]struct{ accepted, worse program }{
+		"ten times as much": {base.with(fresh, every(100)), base.with(fresh, every(10))},
+		"a late flood":      {base.with(fresh, every(100)), base.with(fresh, func(n, second int) bool { return n%100 == 50 || (second > 200 && n%3 == 0) })},
+		"another error":     {base.with(fresh, every(100)), base.with(fresh, every(100)).with(trace, once(101, 201))},
+		"a known error":     {base.with(known, every(12)), base.with(known, func(n, _ int) bool { return n%10 > 0 })},
+		"at start-up":       {base.with(disabled, first), base.with(disabled, func(n, _ int) bool { return n%50 == 0 })},
+		"a fatal line":      {base.with("corrupt", once(50)), base.with("corrupt", every(5))},
+		"a warning":         {base.with(warning, every(4)), base.with(warning, every(4)).with("WARN no stock", every(5))},
+		"silence":           {quiet(base), quiet(base).with(trace, once(101, 201))},
+	} {
+		play := func(canary program, accepted []verifyspec.Acceptance) verify.Report {
+			r := release(t, `{"fatal": ["corrupt"]}`, pods("c", 1, 0, canary), pods("s", 3, -450, base))
+			r.Accepted = accepted
+			report, _ := watch(t, r)
+			return report
+		}
+		stopped := play(tc.accepted, nil)
+		require.Equal(t, verify.Harm, stopped.Outcome, name)
+		retry := play(tc.accepted, stopped.Acceptances())
+		assert.Equal(t, verify.Clear, retry.Outcome, "%s: %s", name, retry.Says())
+		assert.Equal(t, verify.Harm, play(tc.worse, stopped.Acceptances()).Outcome, name)
+	}
+}
+
+func TestARareErrorOfGoodReleasesIsNotNew(t *testing.T) {
+	play := func(canary, stable program, lessons ...json.RawMessage) (verify.Outcome, int, json.RawMessage) {
+		r := release(t, "{}", pods("c", 1, 0, canary), pods("s", 1, -450, stable))
+		r.Lessons = lessons
+		report, second := watch(t, r)
+		return report.Outcome, second, r.Lesson
+	}
+	_, _, rare := play(base, base.with(trace, once(-200)))
+	require.NotContains(t, string(rare), "checkout")
+	twice := base.with(trace, once(100, 200))
+	outcome, _, _ := play(twice, base)
+	require.Equal(t, verify.Harm, outcome)
+	outcome, second, _ := play(twice, base, json.RawMessage("[1]"), rare)
+	require.Equal(t, []any{verify.Clear, 300}, []any{outcome, second})
+	outcome, _, _ = play(base.with(trace, every(50)), base, rare)
+	require.Equal(t, verify.Harm, outcome, "it is known only as a rare one")
+
+	_, _, fixed := play(base, base.with(trace, every(20)))
+	outcome, _, _ = play(twice, base, fixed)
+	require.Equal(t, verify.Harm, outcome, "a frequent error that was fixed has come back")
 }
 
 func TestACanaryWithNoTrafficIsNotSilent(t *testing.T) {

@@ -50,6 +50,10 @@ type Release struct {
 	Config         verifyspec.Logs
 	Canary, Stable []*Pod
 	Weight         *float64
+	Accepted       []verifyspec.Acceptance
+	// Lessons are those of earlier releases, and Lesson is this one's so far.
+	Lessons []json.RawMessage
+	Lesson  json.RawMessage
 	// Memory is as a run stores it.
 	Memory []byte
 }
@@ -57,15 +61,17 @@ type Release struct {
 // Look takes one measurement, and returns its reports in the order of verifyspec.LogSignals.
 func (r *Release) Look(now time.Time) ([]verify.Report, error) {
 	watcher := logs.New(r.Config, kubelet{slices.Concat(r.Canary, r.Stable), now}, false)
-	if r.Memory != nil {
-		if err := json.Unmarshal(r.Memory, watcher); err != nil {
-			return nil, err
-		}
+	if r.Memory == nil {
+		watcher.Learn(r.Lessons)
+	} else if err := json.Unmarshal(r.Memory, watcher); err != nil {
+		return nil, err
 	}
 	reports, err := watcher.Look(context.Background(), &verify.Look{
-		Now: now, Watch: 5 * time.Minute, Canary: objects(r.Canary), Stable: objects(r.Stable), Weight: r.Weight, Signals: r.Config.Signals, Budget: 80 << 10,
+		Now: now, Watch: 5 * time.Minute, Canary: objects(r.Canary), Stable: objects(r.Stable), Weight: r.Weight,
+		Signals: r.Config.Signals, Accepted: r.Accepted, Budget: 80 << 10,
 	})
 	if err == nil {
+		r.Lesson = watcher.Lesson()
 		r.Memory, err = json.Marshal(watcher)
 	}
 	return reports, err
@@ -73,19 +79,25 @@ func (r *Release) Look(now time.Time) ([]verify.Report, error) {
 
 func objects(pods []*Pod) (list []corev1.Pod) {
 	for _, p := range pods {
-		started := metav1.NewTime(p.Started.Truncate(time.Second))
-		status := corev1.ContainerStatus{Name: "app", Ready: true, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}}}
-		if p.Previous != nil {
-			status.RestartCount, status.LastTerminationState.Terminated = 1, &corev1.ContainerStateTerminated{ExitCode: 1}
-		}
-		list = append(list, corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: p.Name}, Status: corev1.PodStatus{
-			ContainerStatuses: []corev1.ContainerStatus{status},
-			Conditions: []corev1.PodCondition{
-				{Type: corev1.ContainersReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(started.Add(p.ReadyAfter))}, {Type: corev1.PodReady, Status: corev1.ConditionTrue},
-			},
-		}})
+		list = append(list, p.Object())
 	}
 	return list
+}
+
+// Object returns the pod as the API server shows it.
+func (p *Pod) Object() corev1.Pod {
+	started := metav1.NewTime(p.Started.Truncate(time.Second))
+	status := corev1.ContainerStatus{Name: "app", Ready: true, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}}}
+	if p.Previous != nil {
+		status.RestartCount, status.LastTerminationState.Terminated = 1, &corev1.ContainerStateTerminated{ExitCode: 1}
+	}
+	return corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: p.Name}, Status: corev1.PodStatus{
+		ContainerStatuses: []corev1.ContainerStatus{status},
+		Conditions: []corev1.PodCondition{
+			{Type: corev1.ContainersReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(started.Add(p.ReadyAfter))},
+			{Type: corev1.PodReady, Status: corev1.ConditionTrue},
+		},
+	}}
 }
 
 type kubelet struct {
