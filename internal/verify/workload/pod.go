@@ -45,3 +45,15 @@ func CountReady(pods []corev1.Pod) (ready int) {
 	}
 	return ready
 }
+
+// Container returns the spec of one of the pod's containers, or the zero value.
+func Container(pod *corev1.Pod, name string) (spec corev1.Container, isInit bool) {
+	named := func(c corev1.Container) bool { return c.Name == name }
+	if i := slices.IndexFunc(pod.Spec.InitContainers, named); i >= 0 {
+		return pod.Spec.InitContainers[i], true
+	}
+	if i := slices.IndexFunc(pod.Spec.Containers, named); i >= 0 {
+		return pod.Spec.Containers[i], false
+	}
+	return corev1.Container{}, false
+}

@@ -1,0 +1,67 @@
+package pods
+
+import (
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/assay/assay/internal/verify/workload"
+)
+
+// Many apps exit at start, until their sidecar or database is there. These bound what is taken for that.
+const (
+	mostStartUpExits = 3
+	// quickExit is how long a container may run and still be starting, unless the stable pods' ran longer.
+	quickExit = 20 * time.Second
+	// slowestExit is the most for a stable pod's container.
+	slowestExit = 3 * time.Minute
+	// startUpTime is how long after a pod's start a second or third exit can belong to it.
+	startUpTime = 10 * time.Minute
+)
+
+// startUp is how one container of the stable pods behaved when they started.
+type startUp struct {
+	// Exits is the most that one pod had, and Ran the longest that it ran before one.
+	Exits int           `json:"exits,omitempty"`
+	Ran   time.Duration `json:"ran,omitempty"`
+	OOM   bool          `json:"oom,omitempty"`
+	// Clean says that one never exited. A pod that has exited since its start shows neither.
+	Clean bool `json:"clean,omitempty"`
+}
+
+// startUpsOf returns the stable pods' start-up, by container. It adds to what is known, since they are removed as the release goes on.
+func startUpsOf(s snapshot, known map[string]startUp) map[string]startUp {
+	startUps := map[string]startUp{}
+	maps.Copy(startUps, known)
+	for _, pod := range s.stable {
+		for _, status := range workload.Containers(pod, s.ignored) {
+			usual := startUps[status.Name]
+			switch count, end := exits(pod, status); {
+			case count == 0:
+				usual.Clean = true
+			case end != nil && !lostWithNode(end) && count <= mostStartUpExits && exitedAtStart(pod, count, end, slowestExit):
+				usual.Exits, usual.Ran, usual.OOM = max(usual.Exits, count), max(usual.Ran, ranFor(end)), usual.OOM || oomKilled(end)
+			}
+			startUps[status.Name] = usual
+		}
+	}
+	return startUps
+}
+
+func exitedAtStart(pod *corev1.Pod, count int, end *corev1.ContainerStateTerminated, within time.Duration) bool {
+	return ranFor(end) <= within && (count == 1 || end.FinishedAt.Sub(scheduledAt(pod)) <= startUpTime)
+}
+
+// resembles reports whether an exit looks like one at start-up.
+func (u startUp) resembles(pod *corev1.Pod, count int, end *corev1.ContainerStateTerminated) bool {
+	return exitedAtStart(pod, count, end, max(quickExit, 2*u.Ran)) && (u.OOM || !oomKilled(end))
+}
+
+// allowed is how many exits at start-up are like the stable pods'. Their cause is a race, so it is one more than they had.
+func (u startUp) allowed() int {
+	if u.Exits == 0 {
+		return 0
+	}
+	return u.Exits + 1
+}
