@@ -62,7 +62,7 @@ func (x *access) input(refusal error) measure.Input {
 	}
 	return measure.Input{
 		Task: request.Task, Run: run, SecretArgs: request.Secrets, Secrets: x.secret, Refusal: refusal,
-		Sources: measure.Sources{Workloads: measure.Cluster{Reader: pods, Missing: x.noCluster, Blame: x.blame}, Past: x.pastRuns, Followers: x.followers},
+		Sources: measure.Sources{Workloads: measure.Cluster{Reader: pods, Missing: x.noCluster, Blame: x.blame}, Past: x.pastRuns, Followers: x.followers, MetricsAPI: pods},
 	}
 }
 

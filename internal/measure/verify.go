@@ -18,12 +18,14 @@ import (
 	"github.com/assay/assay/internal/measure/providers"
 	"github.com/assay/assay/internal/text/plaintext"
 	"github.com/assay/assay/internal/verify"
+	"github.com/assay/assay/internal/verify/alerts"
 	"github.com/assay/assay/internal/verify/traffic"
+	"github.com/assay/assay/internal/verify/usage"
 	"github.com/assay/assay/internal/verify/workload"
 )
 
 // Sources are what verification reads. One that is nil is read from the cluster or from Prometheus, so
-// only a simulation sets more than Workloads.
+// only a simulation sets Usage and the like.
 type Sources struct {
 	Workloads Workloads
 	// Past is nil for a run with no memory.
@@ -31,6 +33,9 @@ type Sources struct {
 	Traffic traffic.Source
 	// Followers count the canary's logs between two looks. Without them, a rotated log has a gap.
 	Followers *logfollow.Followers
+	// MetricsAPI is the cluster's. It stands in where Prometheus has no Usage.
+	MetricsAPI, Usage usage.Source
+	Alerts            alerts.Source
 }
 
 // How long a metric waits for something to judge, unless its assay.deadline allows longer.

@@ -2,45 +2,125 @@ package measure
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"slices"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/judge"
 	"github.com/assay/assay/internal/analysis/verifyspec"
-	"github.com/assay/assay/internal/text/logtext"
+	"github.com/assay/assay/internal/measure/providers"
 	"github.com/assay/assay/internal/verify"
+	"github.com/assay/assay/internal/verify/alerts"
 	"github.com/assay/assay/internal/verify/pods"
-	"github.com/assay/assay/internal/verify/workload"
+	"github.com/assay/assay/internal/verify/traffic"
+	"github.com/assay/assay/internal/verify/usage"
 )
+
+// prometheusTime is how long Prometheus has for all that one look asks about usage or alerts. The next
+// look for crashes must not wait long for it.
+const prometheusTime = 7 * time.Second
+
+var errPrometheusSlow = fmt.Errorf("prometheus: no answer within %s", prometheusTime)
 
 func (v *verification) watchPods(text []byte) (watch, error) {
 	body, err := verifyspec.ParsePods(text)
-	return watch{Common: body.Common, watchers: []verify.Watcher{&podsWatcher{v: v, body: body}}}, err
+	source := &usageSource{v: v, connection: body.Prometheus}
+	used := &usageWatcher{source: source}
+	used.Watcher = usage.Watcher{Ignored: body.IgnoreContainers, Source: source, Requests: used.requests}
+	return watch{Common: body.Common, watchers: []verify.Watcher{&pods.Watcher{Ignored: body.IgnoreContainers, Cause: v.crashCause}, used}}, err
 }
 
-type podsWatcher struct {
-	pods.State
-	v    *verification
-	body verifyspec.Pods
-}
-
-func (*podsWatcher) Signals() []verifyspec.Signal { return []verifyspec.Signal{verifyspec.Crashes} }
-
-func (w *podsWatcher) Look(ctx context.Context, l *verify.Look) ([]verify.Report, error) {
-	v, look := w.v, w.State.Look(w.body, pods.Snapshot{Canary: l.Canary, Stable: l.Stable, Now: l.Now, RunStartedAt: l.RunStartedAt})
-	result := look.Result
-	var cause logtext.Cause
-	if pod := v.canaryPod(look.Culprit.Pod); pod != nil && look.Culprit.Exited() {
-		restarted := false
-		for _, status := range workload.Containers(pod, nil) {
-			restarted = restarted || (status.Name == look.Culprit.Container && status.State.Running != nil)
-		}
-		var err error
-		if cause, err = v.crashCause(ctx, pod, look.Culprit.Container, restarted); err != nil {
-			result.Message += fmt.Sprintf(" (its log is not quoted: %v)", err)
-		} else if !cause.Shape.IsZero() {
-			result.Message += "; it logged: " + cause.Shape.String()
-		}
+func (v *verification) watchAlerts(connection v1alpha1.PrometheusMetric) verify.Watcher {
+	if v.Alerts != nil {
+		return &alerts.Watcher{Source: v.Alerts}
 	}
-	reports := reportOf(verifyspec.Crashes, result)
-	reports[0].Log = cause.Excerpt
-	return reports, nil
+	var limit timeLimit
+	return &alerts.Watcher{Source: alerts.Prometheus(func(ctx context.Context, query string, at time.Time) ([]judge.Series, error) {
+		return within(ctx, &limit, func(ctx context.Context) ([]judge.Series, error) {
+			return v.askPrometheus(connection)(ctx, query, at)
+		})
+	})}
+}
+
+// timeLimit is the prometheusTime that several calls share. It runs from the first.
+type timeLimit struct{ deadline time.Time }
+
+func within[T any](ctx context.Context, limit *timeLimit, call func(context.Context) (T, error)) (T, error) {
+	if limit.deadline.IsZero() {
+		limit.deadline = time.Now().Add(prometheusTime)
+	}
+	ctx, cancel := context.WithDeadline(ctx, limit.deadline)
+	defer cancel()
+	result, err := call(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = errPrometheusSlow
+	}
+	return result, err
+}
+
+// usageSource asks Prometheus, and the metrics API if that has nothing or does not answer.
+type usageSource struct {
+	v          *verification
+	connection v1alpha1.PrometheusMetric
+	limit      timeLimit
+	// answered says that Prometheus has, in this look.
+	answered bool
+}
+
+func (u *usageSource) Usage(ctx context.Context, pods []*corev1.Pod, at time.Time) ([]usage.Sample, error) {
+	samples, err := u.fromPrometheus(ctx, pods, at)
+	if len(samples) > 0 || endsLook(err) || u.v.MetricsAPI == nil {
+		return samples, err
+	}
+	samples, apiErr := u.v.MetricsAPI.Usage(ctx, pods, at)
+	switch {
+	case len(samples) > 0:
+		return samples, nil
+	case err != nil:
+		return nil, err
+	case u.answered && errors.Is(apiErr, usage.ErrAbsent):
+		return nil, nil
+	default:
+		return nil, apiErr
+	}
+}
+
+func (u *usageSource) fromPrometheus(ctx context.Context, pods []*corev1.Pod, at time.Time) ([]usage.Sample, error) {
+	source := u.v.Usage
+	if source == nil {
+		if u.connection.Address == "" && !u.v.measurer.providers.HasPrometheus() {
+			return nil, nil
+		}
+		source = usage.CAdvisor(u.v.askPrometheus(u.connection))
+	}
+	samples, err := within(ctx, &u.limit, func(ctx context.Context) ([]usage.Sample, error) { return source.Usage(ctx, pods, at) })
+	u.answered = err == nil
+	// The configured Prometheus may want credentials that only other templates have. This one never asked for it.
+	refusal, refused := errors.AsType[*providers.RefusalError](err)
+	if refused && u.connection.Address == "" && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden}, refusal.Status) {
+		err = fmt.Errorf("%w: %w", usage.ErrAbsent, err)
+	}
+	return samples, err
+}
+
+// usageWatcher gives the signal cpu the requests that each pod served, and remembers where they were found.
+type usageWatcher struct {
+	usage.Watcher
+	Meter  traffic.Meter `json:"meter"`
+	source *usageSource
+}
+
+func (w *usageWatcher) requests(ctx context.Context, look *verify.Look, since time.Time) (map[string]float64, error) {
+	u := w.source
+	if !u.answered {
+		return nil, nil
+	}
+	return within(ctx, &u.limit, func(ctx context.Context) (map[string]float64, error) {
+		return w.Meter.Requests(ctx, u.v.trafficSource(u.connection), look, since, look.Now)
+	})
 }

@@ -15,7 +15,7 @@ import (
 
 func (v *verification) watchTraffic(text []byte) (watch, error) {
 	body, err := verifyspec.ParseTraffic(text, false)
-	watchers := []verify.Watcher{traffic.NewWatcher(v.trafficSource(body.Prometheus), body)}
+	watchers := []verify.Watcher{traffic.NewWatcher(v.trafficSource(body.Prometheus), body), v.watchAlerts(body.Prometheus)}
 	return watch{Common: body.Common, namedPods: body.CanaryPods != "", watchers: watchers}, err
 }
 

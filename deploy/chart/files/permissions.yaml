@@ -9,6 +9,7 @@
 - {process: worker, scope: runs, group: argoproj.io, resource: experiments, verbs: [get], optional: true, to: find an Experiment's pods}
 - {process: worker, scope: runs, resource: pods, verbs: [list], to: measure assay/pods and assay/logs}
 - {process: worker, scope: runs, resource: pods/log, verbs: [get], to: measure assay/logs and quote a crash}
+- {process: worker, scope: runs, group: metrics.k8s.io, resource: pods, verbs: [list], optional: true, to: judge memory and CPU without Prometheus}
 - {process: worker, scope: runs, resource: namespaces, verbs: [get], optional: true, to: tell its cluster from another}
 - {process: worker, scope: runs, resource: secrets, verbs: [get], to: resolve secretKeyRef args}
 - {process: worker, scope: argo, resource: secrets, verbs: [get], to: read provider credentials}

@@ -38,6 +38,11 @@ func PrometheusAddress(cfg config.Config) string {
 	return cmp.Or(cfg.Providers.PrometheusAddress, os.Getenv(prometheusAddressVariable))
 }
 
+// HasPrometheus reports whether there is an address for metrics that name none.
+func (c *Client) HasPrometheus() bool {
+	return c != nil && cmp.Or(c.prometheusAddress, os.Getenv(prometheusAddressVariable)) != ""
+}
+
 func checkPrometheus(metric v1alpha1.Metric) error {
 	spec := metric.Provider.Prometheus
 	err := cmp.Or(required("query", spec.Query), checkTimeout(spec.Timeout), checkAuthentication(spec.Authentication))

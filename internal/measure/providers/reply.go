@@ -3,7 +3,6 @@ package providers
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -39,10 +38,18 @@ func (r reply) refusal() error { return r.refusalBecause(string(r.body)) }
 func (r reply) refusalBecause(explanation string) error {
 	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", r.status, http.StatusText(r.status)))
 	if explanation = r.quote(explanation); explanation == "" {
-		return errors.New(status)
+		return &RefusalError{r.status, status}
 	}
-	return fmt.Errorf("%s: %s", status, explanation)
+	return &RefusalError{r.status, status + ": " + explanation}
 }
+
+// RefusalError is a backend's reply with a status that is not a success.
+type RefusalError struct {
+	Status int
+	text   string
+}
+
+func (e *RefusalError) Error() string { return e.text }
 
 // queryFailed is the error of a failure that the backend reports under a good status.
 func (r reply) queryFailed(explanation string) error {

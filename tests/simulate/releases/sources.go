@@ -20,6 +20,8 @@ func (w *World) sources() measure.Sources {
 	return measure.Sources{
 		Workloads: cluster{w},
 		Traffic:   requestMetrics{w},
+		Usage:     cAdvisor{w},
+		Alerts:    alertRules{w},
 	}
 }
 
