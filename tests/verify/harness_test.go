@@ -4,6 +4,7 @@
 package verify_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,14 +39,23 @@ type target struct {
 
 // prometheus starts a server that scrapes, once a second, whatever discover returns at the time.
 func prometheus(t *testing.T, discover func() []target) string {
+	return monitoring{}.start(t, discover)
+}
+
+// monitoring is what else a Prometheus has: scrape jobs and rules as YAML, and a data directory.
+type monitoring struct{ jobs, rules, storage string }
+
+func (m monitoring) start(t *testing.T, discover func() []target) string {
 	discovery := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(append([]target{}, discover()...))
 	}))
 	t.Cleanup(discovery.Close)
 	address := testenv.FreeAddress(t)
-	config := file(t, "prometheus.yml", `{global: {scrape_interval: 1s}, scrape_configs: [{job_name: test, http_sd_configs: [{url: %q, refresh_interval: 1s}]}]}`, discovery.URL)
-	process := testenv.Start(t, testenv.Need(t, "prometheus"), "--config.file", config, "--storage.tsdb.path", t.TempDir(),
+	rules := file(t, "rules.yml", `{groups: [{name: test, interval: 1s, rules: [%s]}]}`, m.rules)
+	config := file(t, "prometheus.yml", `{global: {scrape_interval: 1s}, rule_files: [%q],
+		scrape_configs: [{job_name: test, http_sd_configs: [{url: %q, refresh_interval: 1s}]}, %s]}`, rules, discovery.URL, m.jobs)
+	process := testenv.Start(t, testenv.Need(t, "prometheus"), "--config.file", config, "--storage.tsdb.path", cmp.Or(m.storage, t.TempDir()),
 		"--web.listen-address", address, "--scrape.discovery-reload-interval", "100ms", "--enable-feature", "native-histograms")
 	process.AwaitReady(testenv.Answers("http://" + address + "/-/ready"))
 	return "http://" + address

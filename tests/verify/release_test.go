@@ -32,10 +32,12 @@ type lab struct {
 	namespace, service, prometheus string
 }
 
-func newLab(t *testing.T) lab {
+func newLab(t *testing.T) lab { return newMonitoredLab(t, monitoring{}) }
+
+func newMonitoredLab(t *testing.T, m monitoring) lab {
 	l := lab{T: t, cluster: testenv.Cluster(t), service: testenv.Build(t, "./examples/service")}
 	l.namespace = testenv.Namespace(t, l.cluster)
-	l.prometheus = prometheus(t, func() (targets []target) {
+	l.prometheus = m.start(t, func() (targets []target) {
 		if pods, err := l.cluster.Core.CoreV1().Pods(l.namespace).List(ctx, metav1.ListOptions{}); err == nil {
 			for _, pod := range pods.Items {
 				if pod.Status.PodIP != "" {
