@@ -25,8 +25,8 @@ import (
 // oneLine is the README's, with no arg.
 const oneLine = `canary: {analysis: {templates: [{templateName: assay-verify}]}, steps: [{setWeight: 20}, {pause: {duration: 5m}}]}`
 
-// program is a real program from testdata/programs. Its pod borrows the machine's own runtime.
-type program struct {
+// realApp is a real program from testdata/programs. Its pod borrows the machine's own runtime.
+type realApp struct {
 	command string
 	// every is the time between two requests to the whole service. Zero is none, and no port.
 	every time.Duration
@@ -41,12 +41,12 @@ func TestOneUneditedLineJudgesRealPrograms(t *testing.T) {
 	testenv.Output(t, testenv.Command("cp", append(sources, files)...))
 	testenv.Output(t, testenv.Command(testenv.Need(t, "javac"), "-cp", jars, filepath.Join(files, "Shop.java")))
 
-	jvm := program{"java -Xmx48m -XX:+UseSerialGC -cp /app:" + jars + " Shop", 150 * time.Millisecond}
-	worker := program{"python3 /app/worker.py", 0}
-	quietNode, busyNode := program{"node /app/shop.js", 3 * time.Second}, program{"node /app/shop.js", 40 * time.Millisecond}
-	php := program{"php -q -S 0.0.0.0:8080 /app/shop.php", 300 * time.Millisecond}
+	jvm := realApp{"java -Xmx48m -XX:+UseSerialGC -cp /app:" + jars + " Shop", 150 * time.Millisecond}
+	worker := realApp{"python3 /app/worker.py", 0}
+	quietNode, busyNode := realApp{"node /app/shop.js", 3 * time.Second}, realApp{"node /app/shop.js", 40 * time.Millisecond}
+	php := realApp{"php -q -S 0.0.0.0:8080 /app/shop.php", 300 * time.Millisecond}
 	for name, tc := range map[string]struct {
-		program
+		realApp
 		version string
 		// says is what the abort names. A good release has none.
 		says []string
@@ -63,13 +63,13 @@ func TestOneUneditedLineJudgesRealPrograms(t *testing.T) {
 		"locked-out":   {busyNode, "locked-out", []string{`Metric "traffic"`, "401"}},
 	} {
 		l.scene(name, func(l lab, name string) {
-			l.deployProgram(name, files, tc.program, "old")
+			l.deployProgram(name, files, tc.realApp, "old")
 			l.await(name, 1, "Healthy")
 			if tc.every > 0 {
 				go l.sendRequests(l.Context(), name, tc.every)
 			}
 			began := time.Now()
-			l.deployProgram(name, files, tc.program, tc.version)
+			l.deployProgram(name, files, tc.realApp, tc.version)
 			if tc.says == nil {
 				l.await(name, 2, "Healthy")
 				l.Logf("promoted after %s", time.Since(began).Round(time.Second))
@@ -87,7 +87,7 @@ func TestOneUneditedLineJudgesRealPrograms(t *testing.T) {
 	}
 }
 
-func (l lab) deployProgram(name, files string, p program, version string) {
+func (l lab) deployProgram(name, files string, p realApp, version string) {
 	l.Helper()
 	var volumes, mounts []string
 	for i, path := range [][2]string{
