@@ -3,7 +3,6 @@
 package verify_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,26 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/config"
-	"github.com/assay/assay/internal/analysis/judge"
-	"github.com/assay/assay/internal/analysis/plan"
-	"github.com/assay/assay/internal/measure/providers"
 	"github.com/assay/assay/internal/verify/alerts"
 	"github.com/assay/assay/tests/testenv"
 )
-
-// querier sends queries as a worker does.
-func querier(t *testing.T, address string) func(context.Context, string, time.Time) ([]judge.Series, error) {
-	client, err := providers.New(providers.Options{Config: config.Config{Providers: config.Providers{PrometheusAddress: address}}})
-	require.NoError(t, err)
-	t.Cleanup(client.Close)
-	return func(ctx context.Context, query string, at time.Time) ([]judge.Series, error) {
-		metric := v1alpha1.Metric{Provider: v1alpha1.MetricProvider{Prometheus: &v1alpha1.PrometheusMetric{Query: query}}}
-		reading, err := client.Fetch(ctx, plan.KindPrometheus, providers.Call{Metric: metric, Now: at})
-		return reading.Series, err
-	}
-}
 
 // pastAlerts returns a data directory in which each alert fired for a minute, some times, 20 minutes apart.
 func pastAlerts(t *testing.T, times map[string]int) string {
@@ -58,7 +40,7 @@ func TestAlertQueries(t *testing.T) {
 		{alert: ByJob, expr: vector(1), for: 1h, labels: {job: shop/cart.v2}},
 		{alert: Sibling, expr: vector(1), labels: {service: cart-worker, job: shop/cartxv2}},
 		{alert: Quiet, expr: vector(1) > 1, labels: {service: cart}}`}.start(t, func() []target { return nil })
-	source := alerts.Prometheus(querier(t, address))
+	source := alerts.Prometheus(ask(address))
 	subject := alerts.Subject{Namespace: "shop", Names: []string{"cart", "shop/cart.v2"}, Pods: "cart-new-[a-z0-9]+"}
 	firing := func(found []alerts.Alert, err error) map[string]bool {
 		require.NoError(t, err)

@@ -169,7 +169,7 @@ func TestPodsUsageAndAlerts(t *testing.T) {
 		pod := l.awaitPod(name, 1)
 		awaitSample := func(what string, holds func(usage.Sample) bool) {
 			testenv.Eventually(l, what, func() bool {
-				samples, err := usage.CAdvisor(querier(l.T, l.prometheus)).Usage(ctx, []*corev1.Pod{&pod}, time.Now())
+				samples, err := usage.CAdvisor(ask(l.prometheus)).Usage(ctx, []*corev1.Pod{&pod}, time.Now())
 				require.NoError(l, err)
 				return len(samples) == 1 && samples[0].Container == "app" && samples[0].Memory != nil && holds(samples[0])
 			})
