@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"github.com/assay/assay/internal/analysis/compare"
 )
 
@@ -207,4 +209,9 @@ func trafficScenarios() (all []scenario) {
 		}
 	}
 	return all
+}
+
+// binomial draws how many of n requests are bad.
+func binomial(random *rand.Rand, n, p float64) float64 {
+	return distuv.Binomial{N: n, P: min(p, 1), Src: random}.Rand()
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/stat/distuv"
 )
 
 func TestErrorRatesMeetTheirTargets(t *testing.T) {
@@ -84,7 +85,7 @@ func TestBinomialFollowsItsDistribution(t *testing.T) {
 		var gap float64
 		for i, count := range counts {
 			k := float64(i)
-			gap += count/draws - math.Exp(logFactorial(n)-logFactorial(k)-logFactorial(n-k)+k*math.Log(p)+(n-k)*math.Log1p(-p))
+			gap += count/draws - distuv.Binomial{N: n, P: p}.Prob(k)
 			require.Less(t, math.Abs(gap), 1.63/math.Sqrt(draws), "Kolmogorov-Smirnov at 1%%, for %v", c)
 		}
 	}
