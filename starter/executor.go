@@ -33,24 +33,24 @@ type executor struct {
 }
 
 // newExecutor also starts the executor's background tasks, which end with the context.
-func newExecutor(ctx context.Context, w *tracker.Tracker) (*executor, error) {
-	manager, err := jobs.New(ctx, jobs.Options{Config: w.Config, Cluster: w.Cluster, Logger: w.Logger})
+func newExecutor(ctx context.Context, t *tracker.Tracker) (*executor, error) {
+	manager, err := jobs.New(ctx, jobs.Options{Config: t.Config, Cluster: t.Cluster, Logger: t.Logger})
 	if err != nil {
 		return nil, err
 	}
 	e := &executor{
-		Tracker:  w,
-		launcher: &runs.Launcher{Client: w.Client, TaskQueue: w.Config.Temporal.TaskQueue},
-		recorder: kube.NewRecorder(w.Cluster),
-		writer:   kube.NewStatusWriter(w.Cluster),
+		Tracker:  t,
+		launcher: &runs.Launcher{Client: t.Client, TaskQueue: t.Config.Temporal.TaskQueue},
+		recorder: kube.NewRecorder(t.Cluster),
+		writer:   kube.NewStatusWriter(t.Cluster),
 		sweep:    control.NewTrigger(),
 	}
 	context.AfterFunc(ctx, e.recorder.Close)
-	w.Tasks.Go(func() {
+	t.Tasks.Go(func() {
 		defer manager.Close()
-		e.sweep.Every(ctx, w.Config.Job.SweepInterval, func(ctx context.Context) {
+		e.sweep.Every(ctx, t.Config.Job.SweepInterval, func(ctx context.Context) {
 			if err := manager.Sweep(ctx); err != nil && ctx.Err() == nil {
-				w.Logger.Warn("cannot sweep leftover Jobs", "error", err)
+				t.Logger.Warn("cannot sweep leftover Jobs", "error", err)
 			}
 		})
 	})

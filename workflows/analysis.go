@@ -45,13 +45,13 @@ type execution struct {
 	run    *run.Run
 	status v1alpha1.AnalysisRunStatus
 
-	pending []pending
-	work    map[string]*work
-	quick   quickPath
-	rules1  rules1Path
-	alarm   alarm
-	sink    sink
-	signals signals
+	pending   []pending
+	work      map[string]*work
+	quick     quickPath
+	rules1    rules1Path
+	timer     wakeTimer
+	publisher publisher
+	signals   signals
 	// cleanUps counts those under way.
 	cleanUps int
 }
@@ -60,7 +60,7 @@ type execution struct {
 func analysisRun(ctx workflow.Context, input contract.Input) (v1alpha1.AnalysisRunStatus, error) {
 	e := &execution{outer: ctx, input: input, status: input.Status, audit: input.Audit, work: map[string]*work{}}
 	e.ctx, _ = workflow.NewDisconnectedContext(ctx)
-	e.sink = sink{open: input.Run.Origin == contract.Cluster, sequence: input.Sequence}
+	e.publisher = publisher{open: input.Run.Origin == contract.Cluster, sequence: input.Sequence}
 	if err := e.listen(); err != nil {
 		return e.status, err
 	}
@@ -85,7 +85,7 @@ func (e *execution) loop() error {
 		switch {
 		case e.run.Done():
 			return nil
-		case e.sink.contested:
+		case e.publisher.contested:
 			return e.yield()
 		case e.quick.outstanding > 0:
 			// Those answers come within this workflow task, and change what follows.
@@ -93,7 +93,7 @@ func (e *execution) loop() error {
 			return e.rollOver()
 		default:
 			e.flush()
-			e.setAlarm(wake, wakeFor)
+			e.setTimer(wake, wakeFor)
 			e.describe()
 		}
 		e.await(func() bool { return e.signals.waiting() || (e.outer.Err() != nil && e.run.State().Forced == nil) })
@@ -115,7 +115,7 @@ func (e *execution) step() (time.Time, string) {
 		e.dispatch(task, schedule.Due[i], e.quickWait(task, schedule))
 	}
 	news := e.run.News()
-	e.sink.note(news)
+	e.publisher.note(news)
 	for _, leftover := range news.Leftovers {
 		e.cleanUp(contract.CleanUp{Request: e.request(leftover.Task), Recorded: leftover.Recorded, Trimmed: leftover.Trimmed})
 	}
@@ -124,12 +124,12 @@ func (e *execution) step() (time.Time, string) {
 
 // conclude lands the verdict, waits for what is left to clean up, and closes the workflow.
 func (e *execution) conclude() (v1alpha1.AnalysisRunStatus, error) {
-	e.setAlarm(time.Time{}, "")
+	e.setTimer(time.Time{}, "")
 	e.removeStandaloneJobs()
-	for e.flush(); e.sink.writing || e.cleanUps > 0; e.flush() {
+	for e.flush(); e.publisher.writing || e.cleanUps > 0; e.flush() {
 		e.await(func() bool { return false })
 	}
-	if e.sink.contested {
+	if e.publisher.contested {
 		return e.status, e.yield()
 	}
 	status := e.currentStatus()
@@ -149,8 +149,8 @@ func (e *execution) conclude() (v1alpha1.AnalysisRunStatus, error) {
 
 func (e *execution) currentStatus() v1alpha1.AnalysisRunStatus {
 	switch {
-	case e.sink.settled != nil:
-		return *e.sink.settled
+	case e.publisher.settled != nil:
+		return *e.publisher.settled
 	case e.run != nil:
 		return e.run.Status()
 	default:

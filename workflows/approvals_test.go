@@ -10,8 +10,8 @@ import (
 	"go.temporal.io/sdk/testsuite"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/temporal/contract"
 )

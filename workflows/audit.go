@@ -43,9 +43,9 @@ func (e *execution) currentAudit() contract.Audit {
 
 func (e *execution) ending(own v1alpha1.AnalysisRunStatus) contract.Ending {
 	switch {
-	case e.sink.settled != nil && run.Overridden(*e.sink.settled):
+	case e.publisher.settled != nil && run.Overridden(*e.publisher.settled):
 		return contract.EndedByOverride
-	case e.sink.settled != nil && run.Digest(*e.sink.settled) != run.Digest(own):
+	case e.publisher.settled != nil && run.Digest(*e.publisher.settled) != run.Digest(own):
 		return "" // the workflow was reset after its verdict, and no longer knows how that came about
 	case !own.Phase.Final():
 		return ""

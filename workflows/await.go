@@ -17,7 +17,7 @@ type pending struct {
 	then   func(workflow.Future)
 }
 
-func (e *execution) when(future workflow.Future, then func(workflow.Future)) {
+func (e *execution) onReady(future workflow.Future, then func(workflow.Future)) {
 	e.pending = append(e.pending, pending{future, then})
 }
 
@@ -33,40 +33,40 @@ func (e *execution) await(condition func() bool) {
 	}
 }
 
-// alarm is the run's one timer.
-type alarm struct {
+// wakeTimer is the run's one timer.
+type wakeTimer struct {
 	at     time.Time
 	cancel workflow.CancelFunc
-	// rang is the time of the last timer that fired.
-	rang time.Time
+	// fired is the time of the last timer that fired.
+	fired time.Time
 }
 
 // now is never before a timer that has fired, whatever the server's clocks say.
 func (e *execution) now() time.Time {
-	if now := workflow.Now(e.ctx); now.After(e.alarm.rang) {
+	if now := workflow.Now(e.ctx); now.After(e.timer.fired) {
 		return now
 	}
-	return e.alarm.rang
+	return e.timer.fired
 }
 
-// setAlarm moves the timer. The zero time clears it.
-func (e *execution) setAlarm(at time.Time, label string) {
-	if at.Equal(e.alarm.at) {
+// setTimer moves the timer. The zero time clears it.
+func (e *execution) setTimer(at time.Time, label string) {
+	if at.Equal(e.timer.at) {
 		return
 	}
-	if e.alarm.cancel != nil {
-		e.alarm.cancel()
+	if e.timer.cancel != nil {
+		e.timer.cancel()
 	}
-	if e.alarm.at, e.alarm.cancel = at, nil; at.IsZero() {
+	if e.timer.at, e.timer.cancel = at, nil; at.IsZero() {
 		return
 	}
 	var ctx workflow.Context
-	ctx, e.alarm.cancel = workflow.WithCancel(e.ctx)
+	ctx, e.timer.cancel = workflow.WithCancel(e.ctx)
 	timer := workflow.NewTimerWithOptions(ctx, e.waitUntil(at), workflow.TimerOptions{Summary: summary(label)})
-	e.when(timer, func(timer workflow.Future) {
-		if timer.Get(e.ctx, nil) == nil && at.Equal(e.alarm.at) {
-			e.alarm.cancel() // frees the context
-			e.alarm = alarm{rang: at}
+	e.onReady(timer, func(timer workflow.Future) {
+		if timer.Get(e.ctx, nil) == nil && at.Equal(e.timer.at) {
+			e.timer.cancel() // frees the context
+			e.timer = wakeTimer{fired: at}
 		}
 	})
 }
@@ -100,7 +100,7 @@ func runUntilDone[Result any](e *execution, local bool, name, label string, argu
 		ctx := workflow.WithActivityOptions(e.ctx, workflow.ActivityOptions{
 			StartToCloseTimeout: 9 * time.Second, RetryPolicy: &retryForever, Summary: label,
 		})
-		e.when(workflow.ExecuteActivity(ctx, name, argument), func(future workflow.Future) {
+		e.onReady(workflow.ExecuteActivity(ctx, name, argument), func(future workflow.Future) {
 			if !done(future) {
 				schedule() // an operator failed or reset it by hand
 			}
@@ -110,15 +110,15 @@ func runUntilDone[Result any](e *execution, local bool, name, label string, argu
 		schedule()
 		return
 	}
-	e.when(e.locally(name, label, 500*time.Millisecond, argument), func(future workflow.Future) {
+	e.onReady(e.runLocally(name, label, 500*time.Millisecond, argument), func(future workflow.Future) {
 		if !done(future) {
 			schedule()
 		}
 	})
 }
 
-// locally makes one attempt at a local activity. While it runs, the workflow sees no timer or signal.
-func (e *execution) locally(name, label string, limit time.Duration, argument any) workflow.Future {
+// runLocally makes one attempt at a local activity. While it runs, the workflow sees no timer or signal.
+func (e *execution) runLocally(name, label string, limit time.Duration, argument any) workflow.Future {
 	ctx := workflow.WithLocalActivityOptions(e.ctx, workflow.LocalActivityOptions{
 		StartToCloseTimeout: limit, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}, Summary: label,
 	})

@@ -32,7 +32,7 @@ func (e *execution) startChild(task run.Task) {
 	if len(child.Input) > 0 {
 		arguments = append(arguments, child.Input)
 	}
-	e.when(workflow.ExecuteChildWorkflow(ctx, child.Type, arguments...).GetChildWorkflowExecution(), func(started workflow.Future) {
+	e.onReady(workflow.ExecuteChildWorkflow(ctx, child.Type, arguments...).GetChildWorkflowExecution(), func(started workflow.Future) {
 		measurement := &v1alpha1.Measurement{Phase: v1alpha1.PhaseRunning, Metadata: map[string]string{plan.KeyChildWorkflow: id}}
 		// A child of that id is this measurement's, started before the workflow was lost.
 		if err := started.Get(e.ctx, nil); err != nil && !temporal.IsWorkflowExecutionAlreadyStartedError(err) {

@@ -45,8 +45,8 @@ func (e *execution) describe() {
 	if e.run != nil {
 		status = e.run.State().Status
 	}
-	if e.sink.settled != nil {
-		status = *e.sink.settled
+	if e.publisher.settled != nil {
+		status = *e.publisher.settled
 	}
 	details := fmt.Sprintf("**%s**: %s\n\n", status.Phase, runs.Summary(e.input.Run))
 	if status.Message != "" {

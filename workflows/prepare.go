@@ -14,15 +14,15 @@ import (
 // prepare freezes the plan and starts the run from its status. A run that cannot start is left
 // with no run and a final status. An error continues the workflow as new.
 func (e *execution) prepare() error {
-	e.follow(e.chooseRules())
-	prepared, ok := ask[contract.Prepared](e, contract.ActivityPrepare, "resolve args and validate",
+	e.setRules(e.chooseRules())
+	prepared, ok := runBeforeStart[contract.Prepared](e, contract.ActivityPrepare, "resolve args and validate",
 		contract.Preparation{Rules: e.rules, Run: e.input.Run, Spec: e.input.Spec})
 	if !ok {
 		return nil
 	}
 	e.adoptAudit(prepared)
 	terminate := e.input.Spec.Terminate
-	if e.sink.open || prepared.Object.Gone {
+	if e.publisher.open || prepared.Object.Gone {
 		if !e.adopt(prepared.Object, prepared.Digest) {
 			return nil
 		}
@@ -36,27 +36,27 @@ func (e *execution) prepare() error {
 		e.close(v1alpha1.PhaseError, prepared.Invalid)
 		return nil
 	}
-	e.follow(prepared.Plan.Rules) // older, if the run began under an earlier release
+	e.setRules(prepared.Plan.Rules) // older, if the run began under an earlier release
 	e.recordAudit()
 	if e.input.Yielding {
 		return e.standBack(prepared.Plan, terminate)
 	}
 	e.run = run.Resume(prepared.Plan, e.status, e.now())
-	e.sink.events = prepared.Events
+	e.publisher.events = prepared.Events
 	if terminate {
 		e.run.Terminate(time.Time{})
 	}
 	return nil
 }
 
-// ask runs an activity before the run has begun. If the workflow is cancelled first, it closes the run.
-func ask[Result any](e *execution, name, label string, argument any) (result Result, answered bool) {
+// runBeforeStart runs an activity before the run has begun. If the workflow is cancelled first, it closes the run.
+func runBeforeStart[Result any](e *execution, name, label string, argument any) (result Result, answered bool) {
 	runUntilDone(e, true, name, label, argument, func(answer Result) { result, answered = answer, true })
 	for !answered && e.outer.Err() == nil {
 		e.await(func() bool { return e.outer.Err() != nil })
 	}
 	if !answered {
-		e.sink.base = run.Digest(e.status)
+		e.publisher.base = run.Digest(e.status)
 		e.close(v1alpha1.PhaseInconclusive, messageCancelled)
 	}
 	return result, answered
@@ -65,17 +65,17 @@ func ask[Result any](e *execution, name, label string, argument any) (result Res
 // adopt takes the object's status as the workflow's own, and reports whether anything is left to do.
 func (e *execution) adopt(object contract.Observation, digest string) bool {
 	if object.Gone {
-		e.sink.open = false
+		e.publisher.open = false
 		e.close(v1alpha1.PhaseInconclusive, messageGone)
 		return false
 	}
-	e.status, e.sink.base, e.sink.sequence = object.Status, digest, max(e.sink.sequence, object.Sequence)
+	e.status, e.publisher.base, e.publisher.sequence = object.Status, digest, max(e.publisher.sequence, object.Sequence)
 	return !e.status.Phase.Final()
 }
 
 func (e *execution) close(phase v1alpha1.Phase, message string) {
 	e.status = run.Close(e.status, phase, message, e.now())
-	e.sink.note(run.News{Changed: true, Urgent: true, Events: run.VerdictEvents(e.status)})
+	e.publisher.note(run.News{Changed: true, Urgent: true, Events: run.VerdictEvents(e.status)})
 }
 
 // yield leaves the run to the engine that has written its status. Work under way is dropped, not
@@ -101,10 +101,10 @@ func (e *execution) standBack(plan plan.Plan, terminated bool) error {
 			return e.continueAsNew(contract.Input{Yielding: wait > 0})
 		}
 		workflow.SetCurrentDetails(e.ctx, "Another engine is executing this run. assay takes over if it stops.")
-		// A cancellation ends the wait too, and ask then closes the run.
+		// A cancellation ends the wait too, and runBeforeStart then closes the run.
 		_, _ = workflow.AwaitWithTimeout(e.outer, wait, e.signals.waiting)
 		e.signals.discard()
-		object, ok := ask[contract.Observation](e, contract.ActivityObserve, "read the AnalysisRun", e.input.Run)
+		object, ok := runBeforeStart[contract.Observation](e, contract.ActivityObserve, "read the AnalysisRun", e.input.Run)
 		if !ok || !e.adopt(object, run.Digest(object.Status)) {
 			return nil
 		}

@@ -35,7 +35,7 @@ func (e *execution) measureQuickly(request contract.MeasurementRequest, wait tim
 	e.quick.used = true
 	// The activity stops waiting by itself. This limit is for a worker that is stalled.
 	backstop := wait + 3*time.Second
-	e.when(e.locally(contract.ActivityMeasureQuickly, summary(task.Metric.Name()), backstop, local), func(future workflow.Future) {
+	e.onReady(e.runLocally(contract.ActivityMeasureQuickly, summary(task.Metric.Name()), backstop, local), func(future workflow.Future) {
 		e.quick.outstanding--
 		var outcome run.Outcome
 		switch err := future.Get(e.ctx, &outcome); {

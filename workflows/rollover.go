@@ -38,8 +38,8 @@ func (e *execution) quiet() bool {
 
 func (e *execution) rollOver() error {
 	checkpoint := &contract.Checkpoint{
-		Plan: *e.run.Plan(), State: e.run.State(), Base: e.sink.base, Events: e.sink.events,
-		Unpublished: e.sink.urgent || e.sink.routine || e.sink.writing,
+		Plan: *e.run.Plan(), State: e.run.State(), Base: e.publisher.base, Events: e.publisher.events,
+		Unpublished: e.publisher.urgent || e.publisher.routine || e.publisher.writing,
 		Unconfirmed: e.signals.unconfirmed || e.signals.confirming,
 	}
 	for _, metric := range checkpoint.Plan.Metrics {
@@ -51,7 +51,7 @@ func (e *execution) rollOver() error {
 }
 
 func (e *execution) continueAsNew(next contract.Input) error {
-	next.Run, next.Sequence, next.Indexed = e.input.Run, e.sink.sequence, e.input.Indexed
+	next.Run, next.Sequence, next.Indexed = e.input.Run, e.publisher.sequence, e.input.Indexed
 	next.Audit = e.currentAudit()
 	if next.Checkpoint == nil && e.rules.AtLeast(plan.Rules3) {
 		// Temporal does not pass a cancellation on to the next execution.
@@ -61,9 +61,9 @@ func (e *execution) continueAsNew(next contract.Input) error {
 }
 
 func (e *execution) restore(checkpoint *contract.Checkpoint) {
-	e.follow(checkpoint.Plan.Rules)
+	e.setRules(checkpoint.Plan.Rules)
 	e.run = run.Restore(checkpoint.Plan, checkpoint.State)
-	e.sink.base, e.sink.urgent, e.sink.events = checkpoint.Base, checkpoint.Unpublished, checkpoint.Events
+	e.publisher.base, e.publisher.urgent, e.publisher.events = checkpoint.Base, checkpoint.Unpublished, checkpoint.Events
 	e.signals.unconfirmed = checkpoint.Unconfirmed
 	e.rules1.quick = checkpoint.Quick
 }

@@ -28,9 +28,9 @@ func (e *execution) chooseRules() plan.Rules {
 	return rules
 }
 
-// follow sets the run's rules. If they are newer than this worker, the panic fails the workflow
+// setRules sets the run's rules. If they are newer than this worker, the panic fails the workflow
 // task, and Temporal gives that to another worker.
-func (e *execution) follow(rules plan.Rules) {
+func (e *execution) setRules(rules plan.Rules) {
 	if err := rules.Check(); err != nil {
 		panic(err)
 	}

@@ -65,7 +65,7 @@ func (e *execution) takeSignals() {
 	e.takeDecisions(e.signals.approve, true)
 	e.readAnswers()
 	if drain(e.signals.publish) {
-		e.sink.urgent = true
+		e.publisher.urgent = true
 	}
 	if drain(e.signals.releaseReady) {
 		e.run.ReleaseIsReady(e.now())
@@ -90,7 +90,7 @@ func (e *execution) confirmTermination() {
 		e.signals.confirming = false
 		switch {
 		case object.Gone:
-			e.cutShort(messageGone)
+			e.endInconclusive(messageGone)
 		case object.Terminate:
 			e.audit.TerminationCause = cmp.Or(e.audit.TerminationCause, object.TerminationCause)
 			e.run.Terminate(e.now())

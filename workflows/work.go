@@ -80,7 +80,7 @@ func (e *execution) schedule(request contract.MeasurementRequest) {
 	var ctx workflow.Context
 	ctx, w.cancel = workflow.WithCancel(workflow.WithActivityOptions(e.ctx, options))
 	w.repeatable = task.Metric.Kind.Awaited()
-	e.when(workflow.ExecuteActivity(ctx, name, request), func(future workflow.Future) {
+	e.onReady(workflow.ExecuteActivity(ctx, name, request), func(future workflow.Future) {
 		w.cancel() // frees the context
 		var outcome run.Outcome
 		if future.Get(e.ctx, &outcome) != nil {
@@ -112,7 +112,7 @@ func (e *execution) cleanUp(request contract.CleanUp) {
 		options.Summary = summary(metric.Name())
 	}
 	e.cleanUps++
-	e.when(workflow.ExecuteActivity(workflow.WithActivityOptions(e.ctx, options), contract.ActivityCleanUp, request), func(future workflow.Future) {
+	e.onReady(workflow.ExecuteActivity(workflow.WithActivityOptions(e.ctx, options), contract.ActivityCleanUp, request), func(future workflow.Future) {
 		e.cleanUps--
 		if err := future.Get(e.ctx, nil); err != nil {
 			e.log().Warn("Cleaning up after a measurement failed", "error", err)

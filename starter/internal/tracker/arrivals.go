@@ -19,11 +19,11 @@ const (
 
 // admit queues a new run, and returns once its workflow has written a status. During an outage it
 // does not wait, so that each run gets its Event at once.
-func (w *Tracker) admit(ctx context.Context, run contract.RunRef) error {
-	w.queue.Add(run)
+func (t *Tracker) admit(ctx context.Context, run contract.RunRef) error {
+	t.queue.Add(run)
 	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, longestStart, true, func(context.Context) (bool, error) {
-		entry := w.entryOf(run)
-		return entry == nil || entry.Status.Phase != "" || w.RequireTemporal(run) != nil, nil
+		entry := t.entryOf(run)
+		return entry == nil || entry.Status.Phase != "" || t.RequireTemporal(run) != nil, nil
 	})
 	return nil
 }

@@ -11,23 +11,23 @@ import (
 
 var objectLabels = []string{"namespace", "name"}
 
-func (w *Tracker) registerMetrics() error {
-	return w.Register(w.passes.seconds, w.passes.failures,
+func (t *Tracker) registerMetrics() error {
+	return t.Register(t.passes.seconds, t.passes.failures,
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "assay_starter_temporal_up", Help: "1 while Temporal answers the starter."},
 			func() float64 {
-				if w.TemporalReachable() {
+				if t.TemporalReachable() {
 					return 1
 				}
 				return 0
 			}),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "assay_runs_waiting", Help: "Unfinished runs that have no workflow yet."},
-			w.countWaiting),
+			t.countWaiting),
 	)
 }
 
-func (w *Tracker) countWaiting() (count float64) {
-	for _, entry := range cached.All[cached.AnalysisRun](w.Runs) {
-		if state := w.stateOf(w.Ref(entry)); entry.Open() && !entry.HasWorkflow() && state != nil && !state.started() {
+func (t *Tracker) countWaiting() (count float64) {
+	for _, entry := range cached.All[cached.AnalysisRun](t.Runs) {
+		if state := t.stateOf(t.Ref(entry)); entry.Open() && !entry.HasWorkflow() && state != nil && !state.started() {
 			count++
 		}
 	}

@@ -157,16 +157,16 @@ func (r *reconciler) openWorkflows(ctx context.Context) (map[string]bool, error)
 }
 
 // Reconcile deals with a run's closed workflow now, instead of at the next reconciliation.
-func (w *Tracker) Reconcile(ctx context.Context, run contract.RunRef) error {
-	if state := w.stateOf(run); state != nil {
-		return w.examineRun(ctx, run, state)
+func (t *Tracker) Reconcile(ctx context.Context, run contract.RunRef) error {
+	if state := t.stateOf(run); state != nil {
+		return t.examineRun(ctx, run, state)
 	}
 	return nil
 }
 
 // examineRun looks into an unfinished run whose workflow was not listed.
-func (w *Tracker) examineRun(ctx context.Context, run contract.RunRef, state *State) error {
-	workflow, err := w.Client.DescribeWorkflow(ctx, w.role.WorkflowID(run), "")
+func (t *Tracker) examineRun(ctx context.Context, run contract.RunRef, state *State) error {
+	workflow, err := t.Client.DescribeWorkflow(ctx, t.role.WorkflowID(run), "")
 	missing := runs.IsNotFound(err)
 	if err != nil && !missing {
 		return err
@@ -175,7 +175,7 @@ func (w *Tracker) examineRun(ctx context.Context, run contract.RunRef, state *St
 		return nil
 	}
 	// Read the run after Describe, so that it shows whatever the workflow wrote before it closed.
-	object, err := w.Cluster.Dynamic.Resource(v1alpha1.AnalysisRuns).Namespace(run.Namespace).Get(ctx, run.Name, metav1.GetOptions{})
+	object, err := t.Cluster.Dynamic.Resource(v1alpha1.AnalysisRuns).Namespace(run.Namespace).Get(ctx, run.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -186,19 +186,19 @@ func (w *Tracker) examineRun(ctx context.Context, run contract.RunRef, state *St
 	switch {
 	case live == nil:
 		return err
-	case w.Ref(live) != run || !w.Serves(live) || live.DeletionTimestamp != nil || live.Status.Phase.Final():
+	case t.Ref(live) != run || !t.Serves(live) || live.DeletionTimestamp != nil || live.Status.Phase.Final():
 		return nil
 	case missing:
-		w.Log(run).Warn("the run's workflow is missing; starting it again from the run's status")
-		if err := w.startWorkflow(ctx, run, state, object, object); err != nil {
+		t.Log(run).Warn("the run's workflow is missing; starting it again from the run's status")
+		if err := t.startWorkflow(ctx, run, state, object, object); err != nil {
 			return err
 		}
 		// spec.terminate may have been set since the read, while there was no workflow to signal.
 		state.terminateSent.Store(false)
-		w.queue.Add(run)
+		t.queue.Add(run)
 		return nil
 	default:
-		restarted, err := w.role.WorkflowClosed(ctx, live, workflow)
+		restarted, err := t.role.WorkflowClosed(ctx, live, workflow)
 		state.needsNoWorkflow.Store(err == nil && !restarted)
 		return err
 	}
@@ -266,9 +266,9 @@ func (r *reconciler) terminateIfStuck(ctx context.Context, id string) error {
 }
 
 // inScope reports whether a starter with this role and namespace could have started the workflow.
-func (w *Tracker) inScope(run contract.RunRef, workflowID string) bool {
-	return run.Origin == w.role.Workflows().Origin && w.role.WorkflowID(run) == workflowID &&
-		(w.Config.Namespace == "" || w.Config.Namespace == run.Namespace)
+func (t *Tracker) inScope(run contract.RunRef, workflowID string) bool {
+	return run.Origin == t.role.Workflows().Origin && t.role.WorkflowID(run) == workflowID &&
+		(t.Config.Namespace == "" || t.Config.Namespace == run.Namespace)
 }
 
 // isOpen also covers a paused workflow, and one that is continuing as new.

@@ -45,116 +45,116 @@ type Tracker struct {
 
 // New returns a tracker that does nothing until Start.
 func New(p *control.Process, informer cache.SharedIndexInformer) *Tracker {
-	w := &Tracker{Process: p, Runs: informer, passes: newPassMetrics()}
-	w.queue, w.arrivals = control.NewQueue[contract.RunRef](), control.NewQueue[contract.RunRef]()
-	w.temporal = newTemporalHealth(p, w.queue.Add)
-	return w
+	t := &Tracker{Process: p, Runs: informer, passes: newPassMetrics()}
+	t.queue, t.arrivals = control.NewQueue[contract.RunRef](), control.NewQueue[contract.RunRef]()
+	t.temporal = newTemporalHealth(p, t.queue.Add)
+	return t
 }
 
 // Start handles runs in the given role until the context ends.
-func (w *Tracker) Start(ctx context.Context, role Role) error {
-	w.role = role
-	if err := w.registerMetrics(); err != nil {
+func (t *Tracker) Start(ctx context.Context, role Role) error {
+	t.role = role
+	if err := t.registerMetrics(); err != nil {
 		return err
 	}
-	w.queue.Serve(ctx, w.Process, runWorkers, w.handle)
-	w.arrivals.Serve(ctx, w.Process, startsAtOnce, w.admit)
-	w.Tasks.Go(func() { w.temporal.run(ctx) })
-	w.Tasks.Go(func() { (&reconciler{Tracker: w}).run(ctx) })
-	return cached.OnChange(w.Runs, w.changed)
+	t.queue.Serve(ctx, t.Process, runWorkers, t.handle)
+	t.arrivals.Serve(ctx, t.Process, startsAtOnce, t.admit)
+	t.Tasks.Go(func() { t.temporal.run(ctx) })
+	t.Tasks.Go(func() { (&reconciler{Tracker: t}).run(ctx) })
+	return cached.OnChange(t.Runs, t.changed)
 }
 
 // changed queues a run that the informer has added, changed or removed.
-func (w *Tracker) changed(before, after *cached.AnalysisRun) {
+func (t *Tracker) changed(before, after *cached.AnalysisRun) {
 	if before != nil && after != nil && after.NeedsSameAs(before) {
 		return
 	}
 	if before != nil && (after == nil || after.UID != before.UID) {
-		w.queue.Add(w.Ref(before))
+		t.queue.Add(t.Ref(before))
 	}
 	if after == nil {
 		return
 	}
 	if after.Open() {
-		w.states.LoadOrStore(string(after.UID), newState(after.Object))
+		t.states.LoadOrStore(string(after.UID), newState(after.Object))
 	}
 	if before == nil && after.Status.Phase == "" {
-		w.arrivals.Add(w.Ref(after))
+		t.arrivals.Add(t.Ref(after))
 	} else {
-		w.queue.Add(w.Ref(after))
+		t.queue.Add(t.Ref(after))
 	}
 }
 
 // handle is one pass over a queued run. An error has it retried.
-func (w *Tracker) handle(ctx context.Context, run contract.RunRef) error {
-	entry, began := w.entryOf(run), time.Now()
-	err := w.sync(ctx, run, entry)
+func (t *Tracker) handle(ctx context.Context, run contract.RunRef) error {
+	entry, began := t.entryOf(run), time.Now()
+	err := t.sync(ctx, run, entry)
 	if errors.Is(err, errTemporalDown) || errors.Is(ctx.Err(), context.Canceled) {
 		return nil
 	}
 	if err != nil {
-		w.temporal.checkRequested.Fire()
-		w.Log(run).Warn("cannot handle the run; will retry", "error", err)
+		t.temporal.checkRequested.Fire()
+		t.Log(run).Warn("cannot handle the run; will retry", "error", err)
 	}
 	if entry == nil {
-		w.passes.forget(run)
+		t.passes.forget(run)
 	} else {
-		w.passes.observe(run, time.Since(began), err)
+		t.passes.observe(run, time.Since(began), err)
 	}
 	return err
 }
 
 // sync does what a run needs now. entry is nil for a run that has left the cache.
-func (w *Tracker) sync(ctx context.Context, run contract.RunRef, entry *cached.AnalysisRun) (err error) {
-	state := w.stateOf(run)
+func (t *Tracker) sync(ctx context.Context, run contract.RunRef, entry *cached.AnalysisRun) (err error) {
+	state := t.stateOf(run)
 	switch {
 	case entry != nil && entry.Open():
 		if state == nil {
 			return nil // changed has yet to see this version, and will queue the run again
 		}
-		if err := w.EnsureWorkflow(ctx, entry, state); err != nil {
+		if err := t.EnsureWorkflow(ctx, entry, state); err != nil {
 			return err
 		}
-		return w.ForwardTerminate(ctx, entry, state)
+		return t.ForwardTerminate(ctx, entry, state)
 	case entry != nil && entry.DeletionTimestamp == nil:
-		err = w.role.RunFinished(ctx, entry, state)
+		err = t.role.RunFinished(ctx, entry, state)
 	case state != nil:
-		_, err = w.CancelIfObsolete(ctx, run)
+		_, err = t.CancelIfObsolete(ctx, run)
 	default:
-		w.role.RunRemoved()
+		t.role.RunRemoved()
 	}
 	if err == nil && state != nil {
-		w.states.CompareAndDelete(run.UID, state)
+		t.states.CompareAndDelete(run.UID, state)
 	}
 	return err
 }
 
 // EnsureWorkflow starts the run's workflow, unless it is known to have one.
-func (w *Tracker) EnsureWorkflow(ctx context.Context, entry *cached.AnalysisRun, state *State) error {
+func (t *Tracker) EnsureWorkflow(ctx context.Context, entry *cached.AnalysisRun, state *State) error {
 	first := state.first.Load()
 	if state.started() {
 		return nil
 	}
-	return w.startWorkflow(ctx, w.Ref(entry), state, first, cmp.Or(entry.Object, first))
+	return t.startWorkflow(ctx, t.Ref(entry), state, first, cmp.Or(entry.Object, first))
 }
 
-func (w *Tracker) startWorkflow(ctx context.Context, run contract.RunRef, state *State, first, latest *unstructured.Unstructured) error {
+func (t *Tracker) startWorkflow(ctx context.Context, run contract.RunRef, state *State, first, latest *unstructured.Unstructured) error {
 	ctx, watcher := throttle.Watch(ctx)
 	reportDelay := func(cause error) {
 		if !errors.Is(ctx.Err(), context.Canceled) && !state.delayReported.Swap(true) {
-			w.role.StartDelayed(run, watcher.Explain(cause))
+			t.role.StartDelayed(run, watcher.Explain(cause))
 		}
 	}
-	if outage := w.temporal.waitIfDown(run); outage != nil {
+	if outage := t.temporal.waitIfDown(run); outage != nil {
 		reportDelay(outage)
 		return errTemporalDown
 	}
 	// Temporal's client retries without telling us, so a slow start is the first sign of an outage.
 	slow := time.AfterFunc(control.AnswerTimeout, func() {
-		w.temporal.checkRequested.Fire()
+		t.temporal.checkRequested.Fire()
 		reportDelay(fmt.Errorf("no answer within %v", control.AnswerTimeout))
 	})
-	err := w.role.StartWorkflow(ctx, first, latest)
+	err := t.role.StartWorkflow(ctx, first, latest)
 	slow.Stop()
 	if err != nil && !errors.Is(err, ErrNoWorkflowNeeded) {
 		reportDelay(err)
@@ -166,16 +166,16 @@ func (w *Tracker) startWorkflow(ctx context.Context, run contract.RunRef, state 
 }
 
 // ForwardTerminate signals the workflow, once, if the run has spec.terminate.
-func (w *Tracker) ForwardTerminate(ctx context.Context, entry *cached.AnalysisRun, state *State) error {
+func (t *Tracker) ForwardTerminate(ctx context.Context, entry *cached.AnalysisRun, state *State) error {
 	if !entry.Spec.Terminate || state.terminateSent.Load() {
 		return nil
 	}
-	run := w.Ref(entry)
-	if err := w.RequireTemporal(run); err != nil {
+	run := t.Ref(entry)
+	if err := t.RequireTemporal(run); err != nil {
 		return err
 	}
 	// A missing or closed workflow is left to the reconciler. A new one reads the field from the run.
-	err := w.Client.SignalWorkflow(ctx, w.role.WorkflowID(run), "", contract.SignalTerminate, nil)
+	err := t.Client.SignalWorkflow(ctx, t.role.WorkflowID(run), "", contract.SignalTerminate, nil)
 	if err != nil && !runs.IsNotFound(err) {
 		return err
 	}
@@ -186,70 +186,70 @@ func (w *Tracker) ForwardTerminate(ctx context.Context, entry *cached.AnalysisRu
 // CancelIfObsolete cancels the workflow of a run that was deleted, or that someone else has finished.
 // It asks the API server first, since a change of label also removes a run from the cache.
 // If the workflow is still needed, it returns the run.
-func (w *Tracker) CancelIfObsolete(ctx context.Context, run contract.RunRef) (*v1alpha1.AnalysisRun, error) {
-	if err := w.RequireTemporal(run); err != nil {
+func (t *Tracker) CancelIfObsolete(ctx context.Context, run contract.RunRef) (*v1alpha1.AnalysisRun, error) {
+	if err := t.RequireTemporal(run); err != nil {
 		return nil, err
 	}
-	live, err := w.Cluster.GetRun(ctx, run)
+	live, err := t.Cluster.GetRun(ctx, run)
 	reason := "its run is gone"
 	switch {
 	case errors.Is(err, kube.ErrGone):
 	case err != nil:
 		return nil, err
-	case w.role.Overruled(live):
+	case t.role.Overruled(live):
 		reason = "someone else has finished its run"
 	default:
 		return live, nil
 	}
-	if err = w.Client.CancelWorkflow(ctx, w.role.WorkflowID(run), ""); err == nil {
-		w.Log(run).Info("cancelled the workflow, because " + reason)
+	if err = t.Client.CancelWorkflow(ctx, t.role.WorkflowID(run), ""); err == nil {
+		t.Log(run).Info("cancelled the workflow, because " + reason)
 	} else if !runs.IsNotFound(err) {
 		return nil, err
 	}
-	w.role.RunRemoved()
+	t.role.RunRemoved()
 	return nil, nil
 }
 
 // RequireTemporal fails during an outage. A Role that returns that error is called again when it ends.
-func (w *Tracker) RequireTemporal(run contract.RunRef) error {
-	if w.temporal.waitIfDown(run) != nil {
+func (t *Tracker) RequireTemporal(run contract.RunRef) error {
+	if t.temporal.waitIfDown(run) != nil {
 		return errTemporalDown
 	}
 	return nil
 }
 
 // TemporalReachable reports whether Temporal answered the latest check.
-func (w *Tracker) TemporalReachable() bool { return w.temporal.reachable.Load() }
+func (t *Tracker) TemporalReachable() bool { return t.temporal.reachable.Load() }
 
 // RequeueAfter has the run handled again after a wait.
-func (w *Tracker) RequeueAfter(run contract.RunRef, wait time.Duration) { w.queue.AddAfter(run, wait) }
+func (t *Tracker) RequeueAfter(run contract.RunRef, wait time.Duration) { t.queue.AddAfter(run, wait) }
 
 // Ref identifies a run by origin, namespace, name and UID alone, so that it can be a map key.
-func (w *Tracker) Ref(run metav1.Object) contract.RunRef {
-	return contract.RunRef{Origin: w.role.Workflows().Origin, Namespace: run.GetNamespace(), Name: run.GetName(), UID: string(run.GetUID())}
+func (t *Tracker) Ref(run metav1.Object) contract.RunRef {
+	return contract.RunRef{Origin: t.role.Workflows().Origin, Namespace: run.GetNamespace(), Name: run.GetName(), UID: string(run.GetUID())}
 }
 
 // Log returns a logger that names the run and its workflow.
-func (w *Tracker) Log(run contract.RunRef) *slog.Logger {
-	return w.Logger.With("run", run.Namespace+"/"+run.Name, "workflow_id", w.role.WorkflowID(run))
+func (t *Tracker) Log(run contract.RunRef) *slog.Logger {
+	return t.Logger.With("run", run.Namespace+"/"+run.Name, "workflow_id", t.role.WorkflowID(run))
 }
 
 // WorkflowURL returns the workflow's page in the Temporal UI, or "" if no UI is configured.
-func (w *Tracker) WorkflowURL(run contract.RunRef) string {
-	return runs.Link(w.Config.UIURL, w.TemporalNamespace, w.role.WorkflowID(run))
+func (t *Tracker) WorkflowURL(run contract.RunRef) string {
+	return runs.Link(t.Config.UIURL, t.TemporalNamespace, t.role.WorkflowID(run))
 }
 
 // entryOf returns nil for a run that has left the cache, even if another now has its name.
-func (w *Tracker) entryOf(run contract.RunRef) *cached.AnalysisRun {
-	entry := cached.Get[cached.AnalysisRun](w.Runs, cache.NewObjectName(run.Namespace, run.Name))
+func (t *Tracker) entryOf(run contract.RunRef) *cached.AnalysisRun {
+	entry := cached.Get[cached.AnalysisRun](t.Runs, cache.NewObjectName(run.Namespace, run.Name))
 	if entry == nil || string(entry.UID) != run.UID {
 		return nil
 	}
 	return entry
 }
 
-func (w *Tracker) stateOf(run contract.RunRef) *State {
-	found, _ := w.states.Load(run.UID)
+func (t *Tracker) stateOf(run contract.RunRef) *State {
+	found, _ := t.states.Load(run.UID)
 	state, _ := found.(*State)
 	return state
 }

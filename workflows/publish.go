@@ -12,9 +12,9 @@ import (
 	"github.com/assay/assay/internal/temporal/contract"
 )
 
-// sink takes a run's status to its object. Urgent news is written by an activity, one write at
+// publisher takes a run's status to its object. Urgent news is written by an activity, one write at
 // a time. Routine news is handed to the worker's queue, which writes it when it has room.
-type sink struct {
+type publisher struct {
 	// open is false for a run with no object, and once the object is gone or final.
 	open     bool
 	sequence int64
@@ -30,7 +30,7 @@ type sink struct {
 	settled *v1alpha1.AnalysisRunStatus
 }
 
-func (s *sink) note(news run.News) {
+func (s *publisher) note(news run.News) {
 	if news.Changed {
 		s.sequence++
 	}
@@ -39,7 +39,7 @@ func (s *sink) note(news run.News) {
 }
 
 func (e *execution) publication() contract.Publication {
-	publication := contract.Publication{Run: e.input.Run, Status: e.currentStatus(), Sequence: e.sink.sequence, Base: e.sink.base}
+	publication := contract.Publication{Run: e.input.Run, Status: e.currentStatus(), Sequence: e.publisher.sequence, Base: e.publisher.base}
 	if e.run != nil {
 		publication.Rules = e.run.Plan().Rules
 	}
@@ -52,7 +52,7 @@ func (e *execution) publication() contract.Publication {
 
 // flush starts whatever write is called for.
 func (e *execution) flush() {
-	s := &e.sink
+	s := &e.publisher
 	s.routine = !e.rules1.takeNoted() && s.routine
 	switch {
 	case !s.open:
@@ -66,14 +66,14 @@ func (e *execution) flush() {
 			Publication: e.publication(),
 			Frequent:    slices.ContainsFunc(e.run.Plan().Metrics, func(m plan.MetricPlan) bool { return m.Frequent() }),
 		}
-		e.when(e.locally(contract.ActivityNoteProgress, "", 3*time.Second, progress), func(noted workflow.Future) {
+		e.onReady(e.runLocally(contract.ActivityNoteProgress, "", 3*time.Second, progress), func(noted workflow.Future) {
 			s.urgent = s.urgent || noted.Get(e.ctx, nil) != nil
 		})
 	}
 }
 
 func (e *execution) publish() {
-	s := &e.sink
+	s := &e.publisher
 	publication := e.publication()
 	publication.Events = s.events
 	s.urgent, s.routine, s.writing = false, false, true
@@ -87,14 +87,14 @@ func (e *execution) publish() {
 			s.contested = true
 		case contract.Settled:
 			s.settled = &receipt.Status
-			e.cutShort(messageSettled)
+			e.endInconclusive(messageSettled)
 		case contract.Gone:
-			e.cutShort(messageGone)
+			e.endInconclusive(messageGone)
 		}
 	})
 }
 
-func (e *execution) cutShort(message string) {
+func (e *execution) endInconclusive(message string) {
 	if e.run != nil {
 		e.run.Force(v1alpha1.PhaseInconclusive, message)
 	}
