@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"slices"
@@ -27,8 +28,14 @@ type comparison struct {
 	who, them string
 	// chance is how likely a signal may be to fail a good canary in this look.
 	chance float64
+	// accepted holds the size of each finding that this look has excused.
+	accepted map[testID]float64
+	// known is what earlier releases have shown.
+	known experience
 	// The luck of the pods, as a rule takes it, and how much single requests vary.
 	shareLuck, latencyLuck, variation float64
+	// concentration is the sum of both sides'.
+	concentration float64
 }
 
 // part is a part of the watch, but at least floor.
@@ -64,11 +71,14 @@ func (c *comparison) setBaseline(stable, usual Reading, watched time.Duration) {
 		c.variation = min(max(c.usual.histogram().variation(), leastVariation), mostVariation)
 	}
 	failures := c.usual.failures()
-	pods := math.Sqrt(concentration(c.canary.failures()) + concentration(failures))
+	c.concentration = concentration(c.canary.failures()) + concentration(failures)
+	pods := math.Sqrt(c.concentration)
 	c.shareLuck = pods * spreadOf(failures, numberOr(c.body.PodSpread, usualShareSpread), func(t tally) float64 { return 1 / t.Amount })
-	c.latencyLuck = pods * spreadOf(c.usual.secondsByPod(), numberOr(c.body.PodSpread, usualLatencySpread),
-		func(t tally) float64 { return c.variation * c.variation / t.Requests })
+	c.latencyLuck = pods * spreadOf(c.usual.secondsByPod(), numberOr(c.body.PodSpread, cmp.Or(c.known.Spread, usualLatencySpread)), c.latencyNoise)
 }
+
+// latencyNoise is the variance that chance gives the logarithm of a mean latency.
+func (c *comparison) latencyNoise(t tally) float64 { return c.variation * c.variation / t.Requests }
 
 // errorRule is the rule for server errors, which the other shares adapt.
 func (c *comparison) errorRule(signal verifyspec.Signal) shareRule {

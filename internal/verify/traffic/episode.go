@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/verify"
 )
 
@@ -37,14 +38,21 @@ type episode struct {
 
 // test is one figure in one look.
 type test struct {
-	// key names the episode, and subject is that of a finding.
-	key, subject string
-	rule         rule
+	// subject names its episode and its finding.
+	subject string
+	// whole is the test of all routes that this one is a part of, if it is.
+	whole testID
+	rule  rule
 	// canary and stable are this look's requests, and usual the stable pods' of a longer time.
 	canary, stable, usual tally
 	unit                  verify.Unit
 	// describe words a finding.
 	describe func(result) string
+}
+
+type testID struct {
+	signal  verifyspec.Signal
+	subject string
 }
 
 // result is a test with the figures of its episode, or of its look if it has none.
@@ -65,17 +73,22 @@ func (r result) excess() float64 {
 	return r.seen.mean() / max(r.rule.limit(r.baseline), math.SmallestNonzeroFloat32)
 }
 
-// episodes are those of one signal, by key.
+// episodes are those of one signal, by subject.
 type episodes map[string]*episode
 
 // advance takes in one look, and returns the results with the gravest first. All tests share the chance of a wrong verdict.
-func (es *episodes) advance(c *comparison, tests []test) []result {
+func (es *episodes) advance(c *comparison, signal verifyspec.Signal, tests []test) []result {
 	results := make([]result, len(tests))
 	open := episodes{}
 	for i, t := range tests {
-		e := cmp.Or((*es)[t.key], &episode{})
-		if results[i] = e.advance(c, t, float64(len(tests))); e.Over > 0 && results[i].outcome != verify.Harm {
-			open[t.key] = e
+		e := cmp.Or((*es)[t.subject], &episode{})
+		if results[i] = e.advance(c, t, float64(len(tests))); results[i].outcome != verify.Clear && c.excuses(signal, results[i]) {
+			// An accepted fault fades, so that it does not dilute a worse one.
+			const kept = 0.7
+			results[i].outcome, e.Canary, e.Stable = verify.Clear, e.Canary.times(kept).rounded(), e.Stable.times(kept).rounded()
+		}
+		if e.Over > 0 && results[i].outcome != verify.Harm {
+			open[t.subject] = e
 		}
 	}
 	gravity := map[verify.Outcome]int{verify.Harm: -2, verify.Suspect: -1}
@@ -84,8 +97,8 @@ func (es *episodes) advance(c *comparison, tests []test) []result {
 	})
 	*es = episodes{}
 	for _, r := range results {
-		if e := open[r.key]; e != nil && len(*es) < mostEpisodes {
-			(*es)[r.key] = e
+		if e := open[r.subject]; e != nil && len(*es) < mostEpisodes {
+			(*es)[r.subject] = e
 		}
 	}
 	return results
@@ -132,6 +145,26 @@ func (e *episode) advance(c *comparison, t test, tests float64) result {
 	return r
 }
 
+// size is the same for a fault of all routes and for each of them: a share, or how many times slower.
+func (r result) size() float64 {
+	if r.unit == verify.Seconds {
+		return r.seen.mean() / r.baseline
+	}
+	return r.seen.mean()
+}
+
+// excuses reports whether a person has accepted the result, or a fault of the whole that explains it.
+func (c *comparison) excuses(signal verifyspec.Signal, r result) bool {
+	if whole, accepted := c.accepted[r.whole]; accepted && r.size() <= 2*whole {
+		return true
+	}
+	if !c.Accepts(signal, r.subject, r.sides()) {
+		return false
+	}
+	c.accepted[testID{signal, r.subject}] = r.size()
+	return true
+}
+
 // accuse fills in a report from the results that count against the canary, and reports whether there were any.
 func accuse(report *verify.Report, results []result) bool {
 	if len(results) == 0 || results[0].outcome == verify.Clear {
@@ -139,8 +172,7 @@ func accuse(report *verify.Report, results []result) bool {
 	}
 	report.Outcome, report.Summary, report.Sides = results[0].outcome, "", results[0].sides()
 	for _, r := range results {
-		known := slices.ContainsFunc(report.Findings, func(f verify.Finding) bool { return f.Subject == r.subject })
-		if r.outcome == report.Outcome && !known {
+		if r.outcome == report.Outcome {
 			report.Findings = append(report.Findings, verify.Finding{Subject: r.subject, Text: r.describe(r), Sides: r.sides()})
 		}
 	}
@@ -152,7 +184,7 @@ func rowsOf(results []result) (rows []verify.Row) {
 	const mostRows = 5
 	for _, r := range results {
 		if len(rows) < mostRows && r.seen.Amount > 0 {
-			rows = append(rows, verify.Row{Name: r.key, Sides: *r.sides()})
+			rows = append(rows, verify.Row{Name: r.subject, Sides: *r.sides()})
 		}
 	}
 	return rows

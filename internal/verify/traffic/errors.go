@@ -25,14 +25,12 @@ func (c *comparison) sharedOutage() bool {
 func (s *serverErrors) judge(c *comparison) verify.Report {
 	rule := c.errorRule(verifyspec.Errors)
 	t := test{rule: rule, canary: c.canary.failures().sum(), stable: c.stable.failures().sum(), usual: c.usual.failures().sum(), unit: verify.Fraction,
-		describe: func(r result) string {
-			return fmt.Sprintf("%s answered %s of %s with server errors, and %s %s", c.who, percent(r.seen.mean()), requests(r.seen.Requests), c.them, percent(r.baseline))
-		}}
+		describe: c.describeShare("", "server errors")}
 	if !c.sharedOutage() {
 		s.Canary, s.Stable = s.Canary.plus(t.canary), s.Stable.plus(t.stable)
 	}
 	report := verify.Report{Signal: verifyspec.Errors, Outcome: verify.Clear}
-	if accuse(&report, s.Episodes.advance(c, []test{t})) {
+	if accuse(&report, s.Episodes.advance(c, verifyspec.Errors, []test{t})) {
 		return report
 	}
 	if s.Canary.Requests == 0 {
@@ -57,7 +55,7 @@ func (s *serverErrors) judgeAlone(c *comparison, why string) verify.Report {
 			return fmt.Sprintf("%s answered %s of %s with server errors, and %s", c.who, percent(r.seen.mean()), requests(r.seen.Requests), why)
 		}}
 	report := verify.Report{Signal: verifyspec.Errors, Outcome: verify.Skipped, Summary: why}
-	if accuse(&report, s.Episodes.advance(c, []test{t})) && report.Outcome == verify.Harm {
+	if accuse(&report, s.Episodes.advance(c, verifyspec.Errors, []test{t})) && report.Outcome == verify.Harm {
 		report.Outcome = verify.Doubt
 	}
 	return report

@@ -21,8 +21,10 @@ type latency struct {
 	Cold   tally `json:"cold,omitzero"`
 	Stable tally `json:"stable,omitzero"`
 	// Since is when the canary's first request was timed.
-	Since    time.Time `json:"since,omitzero"`
-	Episodes episodes  `json:"episodes,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+	// Lesson is what later releases can learn from this one.
+	Lesson   lesson   `json:"lesson,omitzero"`
+	Episodes episodes `json:"episodes,omitempty"`
 }
 
 func (s *latency) judge(c *comparison) verify.Report {
@@ -33,23 +35,20 @@ func (s *latency) judge(c *comparison) verify.Report {
 		report.Outcome, report.Summary = verify.Skipped, "the request metrics hold no durations"
 		return report
 	}
-	warm := test{key: "mean", rule: rule, canary: forUsualMix(c.warm, routes), stable: forUsualMix(c.stable, routes), usual: usual, unit: verify.Seconds,
-		describe: func(r result) string {
-			return fmt.Sprintf("%s is %.1f times slower: %s took %s on average, and those of %s %s",
-				c.who, r.seen.mean()/r.baseline, requests(r.seen.Requests), duration(r.seen.mean()), c.them, duration(r.baseline))
-		}}
+	warm := test{rule: rule, canary: forUsualMix(c.warm, routes), stable: forUsualMix(c.stable, routes), usual: usual, unit: verify.Seconds, describe: c.describeMean("")}
 	cold, coldRule := warm, rule
 	coldRule.factor *= coldFactor
-	cold.key, cold.rule, cold.canary = "cold", coldRule, forUsualMix(c.cold, routes)
+	cold.subject, cold.rule, cold.canary = "warm-up", coldRule, forUsualMix(c.cold, routes)
 	if s.Warm, s.Cold = s.Warm.plus(warm.canary).rounded(), s.Cold.plus(cold.canary).rounded(); warm.canary.Requests > 0 {
 		s.Stable = s.Stable.plus(warm.stable).rounded()
 	}
 	if s.Since.IsZero() && s.Warm.Requests+s.Cold.Requests > 0 {
 		s.Since = c.Now
 	}
-	results := s.Episodes.advance(c, append([]test{warm, cold}, c.tailTest(rule)...))
+	s.note(c, rule, warm.canary.plus(cold.canary), rule.baseline(s.Stable, usual))
+	results := s.Episodes.advance(c, verifyspec.Latency, append([]test{warm, cold}, c.tailTest(rule)...))
 	if results[0].unit != verify.Seconds && results[1].outcome == results[0].outcome {
-		results = results[1:] // a mean says it more plainly than the tail does
+		results[0], results[1] = results[1], results[0] // a mean says it more plainly than the tail does
 	}
 	if accuse(&report, results) {
 		return report
@@ -67,6 +66,9 @@ func (s *latency) judge(c *comparison) verify.Report {
 	least := rule.detectable(seen, stable, c.chance)
 	report.Sides = sides(seen.mean(), stable.mean(), least, verify.Seconds)
 	report.Summary = fmt.Sprintf("%.1f times slower would have shown", least/stable.mean())
+	if finding := c.drift(s.Warm, stable); finding != nil {
+		report.Outcome, report.Summary, report.Findings = verify.Doubt, "", []verify.Finding{*finding}
+	}
 	if s.Warm.Requests < convincing && s.Cold.mean() > rule.limit(stable.mean()) && c.Now.Sub(s.Since) < c.part(1.6, 20*time.Second) {
 		report.Outcome = verify.Early
 		report.Summary = fmt.Sprintf("the canary has been %.1f times slower, and may be warming up", s.Cold.mean()/stable.mean())
@@ -110,7 +112,7 @@ func (c *comparison) tailTest(rule durationRule) []test {
 	}
 	shorter := bound * usualQuantile / rule.limit(usualQuantile)
 	return []test{{
-		key: "tail", unit: verify.Fraction, rule: shareRule{floor: 1 - quantile, grossExcess: 1, luck: c.shareLuck, leeway: 1},
+		subject: "tail", whole: testID{signal: verifyspec.Latency}, unit: verify.Fraction, rule: shareRule{floor: 1 - quantile, grossExcess: 1, luck: c.shareLuck, leeway: 1},
 		canary: canary.slower(bound), stable: c.stable.histogram().slower(shorter), usual: usual.slower(shorter),
 		describe: func(r result) string {
 			return fmt.Sprintf("%s is slower: %s of %s took over %s, and %s of those of %s over %s",

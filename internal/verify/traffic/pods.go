@@ -43,7 +43,16 @@ func outlier(pods tallies, standsOut func(pod, others tally) bool) []string {
 // spreadOf estimates the sigma of the pods' lasting factors. It leaves out what chance explains, which
 // noise gives as the variance of the logarithm of a pod's mean. A few pods move it only a little from the least.
 func spreadOf(pods tallies, least float64, noise func(tally) float64) float64 {
-	const noisiest, assumedPods = 0.1, 4
+	shown := scatterOf(pods, noise)
+	return math.Sqrt(max(shown.plus(tally{assumedPods * least * least, assumedPods}).mean(), least*least))
+}
+
+// assumedPods is for how many pods an assumed spread counts.
+const assumedPods = 4
+
+// scatterOf returns the pods' squared deviations beyond chance, over their degrees of freedom.
+func scatterOf(pods tallies, noise func(tally) float64) tally {
+	const noisiest = 0.1
 	var count, sum, squares, chance float64
 	for _, name := range pods.names() {
 		if pod := pods[name]; pod.mean() > 0 && noise(pod) <= noisiest {
@@ -52,10 +61,9 @@ func spreadOf(pods tallies, least float64, noise func(tally) float64) float64 {
 		}
 	}
 	if count < 2 {
-		return least
+		return tally{}
 	}
-	shown := (squares-sum*sum/count)/(count-1) - chance/count
-	return math.Sqrt(max((assumedPods*least*least+(count-1)*shown)/(assumedPods+count-1), least*least))
+	return tally{squares - sum*sum/count - chance*(count-1)/count, count - 1}
 }
 
 // concentration is one over the number of pods that serve a side, if they serve equal parts. It scales

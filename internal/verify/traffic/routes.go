@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/assay/assay/internal/analysis/verifyspec"
@@ -42,24 +41,16 @@ func (s *routes) judge(c *comparison) verify.Report {
 	slow.factor, slow.variation = max(slow.factor, routeFactor*failing.leeway), max(slow.variation, 1)
 	canary, stable, usual := tallyOf(c.canary.Routes, byRoute, failed), tallyOf(c.stable.Routes, byRoute, failed), tallyOf(c.usual.Routes, byRoute, failed)
 	canaryTime, stableTime, usualTime := c.warm.secondsByRoute(), c.stable.secondsByRoute(), c.usual.secondsByRoute()
-	describeErrors := func(r result) string {
-		return fmt.Sprintf("%s answered %s of %s for %s with server errors, and %s %s",
-			c.who, percent(r.seen.mean()), requests(r.seen.Requests), r.subject, c.them, percent(r.baseline))
-	}
-	describeLatency := func(r result) string {
-		return fmt.Sprintf("%s is %.1f times slower for %s: %s took %s on average, and those of %s %s",
-			c.who, r.seen.mean()/r.baseline, r.subject, requests(r.seen.Requests), duration(r.seen.mean()), c.them, duration(r.baseline))
-	}
 	var tests []test
 	for _, name := range names {
-		tests = append(tests, test{key: name + ": errors", subject: name, rule: failing, unit: verify.Fraction,
-			canary: canary[name], stable: stable[name], usual: usual[name], describe: describeErrors})
+		tests = append(tests, test{subject: name + " errors", whole: testID{signal: verifyspec.Errors}, rule: failing, unit: verify.Fraction,
+			canary: canary[name], stable: stable[name], usual: usual[name], describe: c.describeShare(name, "server errors")})
 		if usualTime[name].mean() > 0 {
-			tests = append(tests, test{key: name + ": latency", subject: name, rule: slow, unit: verify.Seconds,
-				canary: canaryTime[name], stable: stableTime[name], usual: usualTime[name], describe: describeLatency})
+			tests = append(tests, test{subject: name + " latency", whole: testID{signal: verifyspec.Latency}, rule: slow, unit: verify.Seconds,
+				canary: canaryTime[name], stable: stableTime[name], usual: usualTime[name], describe: c.describeMean(name)})
 		}
 	}
-	results := s.Episodes.advance(c, tests)
+	results := s.Episodes.advance(c, verifyspec.Routes, tests)
 	report := verify.Report{Signal: verifyspec.Routes, Outcome: verify.Clear, Summary: workload.Count(len(names), "route") + " compared", Rows: rowsOf(results)}
 	accuse(&report, results)
 	return report

@@ -116,7 +116,7 @@ func (s *share) hasServed(c *comparison) bool {
 }
 
 func (s *share) judge(c *comparison) verify.Report {
-	const provenDue = 40
+	const provenDue, stopped = 40, "stopped"
 	leeway := c.Signals.Leeway(verifyspec.Share)
 	s.count(c, tally{c.canary.requests(), s.due(c) * settled(c)}, leeway)
 	report := verify.Report{Signal: verifyspec.Share, Outcome: verify.Clear, Summary: "too few requests to tell"}
@@ -132,15 +132,15 @@ func (s *share) judge(c *comparison) verify.Report {
 	// A shorter silence can be a scrape that failed.
 	longSilence := c.part(0.25*leeway, 75*time.Second)
 	silent, starved := c.Now.Sub(s.LastServed), c.Now.Sub(s.StarvedSince)
-	var text string
-	switch {
-	case s.hasServed(c) && s.Silence >= suspectSilence && silent >= longSilence/2:
-		text = fmt.Sprintf("%s is ready, but has served no request for %s", c.who, silent.Round(time.Second))
+	var finding verify.Finding
+	switch size := sides(s.Starved.mean(), 1, starvedBelow/leeway, verify.Fraction); {
+	case s.hasServed(c) && s.Silence >= suspectSilence && silent >= longSilence/2 && !c.Accepts(verifyspec.Share, stopped, nil):
+		finding = verify.Finding{Subject: stopped, Text: fmt.Sprintf("%s is ready, but has served no request for %s", c.who, silent.Round(time.Second))}
 		if report.Outcome = verify.Suspect; s.Silence >= provenSilence && silent >= longSilence {
 			report.Outcome = verify.Harm
 		}
-	case s.starved():
-		text = fmt.Sprintf("%s served %s where %.0f were due", c.who, requests(s.Starved.Amount), s.Starved.Requests)
+	case s.starved() && !c.Accepts(verifyspec.Share, "", size):
+		finding = verify.Finding{Sides: size, Text: fmt.Sprintf("%s served %s where %.0f were due", c.who, requests(s.Starved.Amount), s.Starved.Requests)}
 		switch {
 		case starved >= patience && s.Starved.Requests >= provenDue && s.Starved.mean() < starvedBelow/leeway:
 			report.Outcome = verify.Harm
@@ -149,13 +149,13 @@ func (s *share) judge(c *comparison) verify.Report {
 		case starved >= patience*3/4:
 			report.Outcome = verify.Suspect
 		default:
-			report.Outcome, report.Summary = verify.Early, text
+			report.Outcome, report.Summary = verify.Early, finding.Text
 			return report
 		}
 	default:
 		return report
 	}
-	report.Summary, report.Findings = "", []verify.Finding{{Text: text, Sides: report.Sides}}
+	report.Summary, report.Findings = "", []verify.Finding{finding}
 	if report.Outcome == verify.Harm {
 		*s = share{Part: s.Part, Rate: s.Rate}
 	}

@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -61,31 +60,24 @@ func (s *statuses) judge(c *comparison) verify.Report {
 	var tests []test
 	for _, status := range s.refusals(c) {
 		has := func(count Count) bool { return refusalOf(count) == status }
-		describe := func(where string) func(result) string {
-			return func(r result) string {
-				return fmt.Sprintf("%s answered %s of %s%s with %s, and %s %s",
-					c.who, percent(r.seen.mean()), requests(r.seen.Requests), where, status, c.them, percent(r.baseline))
-			}
-		}
 		all := func(r Reading) tally { return tallyOf(r.Totals, everything, has)[""] }
-		whole := test{key: status, subject: status, rule: overall, unit: verify.Fraction,
-			canary: all(c.canary), stable: all(c.stable), usual: all(c.usual), describe: describe("")}
+		whole := test{subject: status, rule: overall, unit: verify.Fraction,
+			canary: all(c.canary), stable: all(c.stable), usual: all(c.usual), describe: c.describeShare("", status)}
 		tests = append(tests, whole)
 		canary, stable, usual := tallyOf(c.canary.Routes, byRoute, has), tallyOf(c.stable.Routes, byRoute, has), tallyOf(c.usual.Routes, byRoute, has)
 		canaryRequests, usualRequests := canary.sum().Requests, usual.sum().Requests
 		for _, route := range routes {
-			key := status + " " + route
-			t := test{key: key, subject: key, rule: onRoute, unit: verify.Fraction,
-				canary: canary[route], stable: stable[route], usual: usual[route], describe: describe(" for " + route)}
+			t := test{subject: status + " " + route, whole: testID{verifyspec.Statuses, status}, rule: onRoute, unit: verify.Fraction,
+				canary: canary[route], stable: stable[route], usual: usual[route], describe: c.describeShare(route, status)}
 			if t.canary.Requests == 0 && (status == "404" || status == "Unimplemented") {
 				t.canary = lostRoute(whole, usual[route].Requests/usualRequests, canaryRequests)
 			}
 			tests = append(tests, t)
 		}
 	}
-	results := s.Episodes.advance(c, tests)
+	results := s.Episodes.advance(c, verifyspec.Statuses, tests)
 	report := verify.Report{Signal: verifyspec.Statuses, Outcome: verify.Clear, Summary: "no shift", Rows: rowsOf(slices.DeleteFunc(slices.Clone(results), func(r result) bool {
-		return r.outcome == verify.Clear && strings.Contains(r.key, " ")
+		return r.outcome == verify.Clear && strings.Contains(r.subject, " ")
 	}))}
 	accuse(&report, results)
 	return report

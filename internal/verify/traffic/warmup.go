@@ -11,7 +11,7 @@ import (
 	"github.com/assay/assay/internal/verify/workload"
 )
 
-// warmUpPart is the part of the watch for which a pod may be slow after its first request: three minutes by default.
+// warmUpPart is the part of the watch for which a pod may be slow, unless earlier releases showed how long it takes.
 const warmUpPart = 0.6
 
 // warmUps holds, for each canary pod that has served, the Unix time until which it may be cold. It is zero once the pod is warm.
@@ -24,7 +24,7 @@ func (w *warmUps) divide(c *comparison) {
 	if *w == nil {
 		*w = warmUps{}
 	}
-	pods, warmUp := c.canary.secondsByPod(), c.part(warmUpPart, 0)
+	pods, warmUp := c.canary.secondsByPod(), c.warmUp()
 	for _, bucket := range c.canary.Buckets {
 		if bucket.Requests > 0 {
 			pods.add(bucket.Pod, tally{})

@@ -24,6 +24,7 @@ type Watcher struct {
 	// Exposed is for how long the canary has done its share of the work, outside outages.
 	Exposed time.Duration `json:"exposed,omitempty"`
 	WarmUps warmUps       `json:"warmUps,omitempty"`
+	Known   experience    `json:"known,omitzero"`
 
 	Errors   serverErrors `json:"errors,omitzero"`
 	Latency  latency      `json:"latency,omitzero"`
@@ -84,7 +85,10 @@ func (w *Watcher) compare(ctx context.Context, r *reader) ([]verify.Report, erro
 		}
 	}
 	w.Since = cmp.Or(w.Since, look.Now)
-	c := &comparison{Look: look, body: w.body, canary: canary, elapsed: min(look.Now.Sub(cmp.Or(w.LastLook, look.Now)), r.longestWindow()), them: "the stable pods"}
+	c := &comparison{
+		Look: look, body: w.body, known: w.Known, canary: canary, them: "the stable pods", accepted: map[testID]float64{},
+		elapsed: min(look.Now.Sub(cmp.Or(w.LastLook, look.Now)), r.longestWindow()),
+	}
 	if w.LastLook = look.Now; r.looksBack() {
 		c.them = "the earlier version"
 	}
@@ -144,13 +148,16 @@ func (w *Watcher) demandExposure(c *comparison, reports []verify.Report) {
 		part = c.Share()
 	}
 	w.Due = rounded(w.Due + part*max(c.served, c.usual.requests()*float64(c.elapsed)/float64(usualSpan(c.Look))))
-	if w.Served > 0 && !outage && (!w.Share.starved() || reports[len(reports)-1].Outcome == verify.Clear) {
+	tolerated := w.Share.starved() && reports[len(reports)-1].Outcome == verify.Clear
+	if w.Served > 0 && !outage && (!w.Share.starved() || tolerated) {
 		w.Exposed += c.elapsed
 	}
 	outcome, why := verify.Early, ""
 	switch {
 	case w.Served == 0 && w.Due < fewestDue && c.Now.Sub(w.Since) >= c.part(0.8, 0):
 		outcome, why = verify.Skipped, "the service got too few requests for one to reach the canary"
+	case w.Served == 0 && tolerated:
+		outcome, why = verify.Skipped, "the canary has served no request"
 	case w.Served == 0:
 		why = "the canary has served no request yet"
 	case outage:

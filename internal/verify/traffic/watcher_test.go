@@ -118,9 +118,10 @@ type ending struct {
 	after   time.Duration
 	// memory is the largest that the watcher's was.
 	memory int
+	lesson json.RawMessage
 }
 
-func (s service) watch(t *testing.T, body verifyspec.Traffic, change func(*verify.Look)) (e ending) {
+func (s service) watch(t *testing.T, body verifyspec.Traffic, change func(*verify.Look), lessons ...json.RawMessage) (e ending) {
 	gravity := []verify.Outcome{verify.Harm, verify.Doubt, verify.Suspect, verify.Starting, verify.Early, verify.Clear, verify.Skipped}
 	memory := []byte("{}")
 	for ; e.after <= 12*time.Minute; e.after += 30 * time.Second {
@@ -130,7 +131,9 @@ func (s service) watch(t *testing.T, body verifyspec.Traffic, change func(*verif
 			change(&look)
 		}
 		watcher := traffic.NewWatcher(s, body)
-		require.NoError(t, json.Unmarshal(memory, watcher))
+		if require.NoError(t, json.Unmarshal(memory, watcher)); e.after == 0 {
+			watcher.Learn(lessons)
+		}
 		reports, err := watcher.Look(t.Context(), &look)
 		require.NoError(t, err)
 		memory, err = json.Marshal(watcher)
@@ -138,7 +141,7 @@ func (s service) watch(t *testing.T, body verifyspec.Traffic, change func(*verif
 		metadata, err := verify.Metadata(reports)
 		require.NoError(t, err)
 		require.Equal(t, "test", metadata[traffic.KeyFamily])
-		e.memory = max(e.memory, len(memory))
+		e.memory, e.lesson = max(e.memory, len(memory)), watcher.Lesson()
 		e.gravest = slices.MinFunc(reports, func(a, b verify.Report) int {
 			return slices.Index(gravity, a.Outcome) - slices.Index(gravity, b.Outcome)
 		})

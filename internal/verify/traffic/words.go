@@ -37,6 +37,28 @@ func duration(seconds float64) string {
 
 func requests(number float64) string { return workload.Count(int(math.Round(number)), "request") }
 
+func forRoute(route string) string {
+	if route == "" {
+		return ""
+	}
+	return " for " + route
+}
+
+// describeShare words a finding about an answer, on one route or on all.
+func (c *comparison) describeShare(route, answer string) func(result) string {
+	return func(r result) string {
+		return fmt.Sprintf("%s answered %s of %s%s with %s, and %s %s",
+			c.who, percent(r.seen.mean()), requests(r.seen.Requests), forRoute(route), answer, c.them, percent(r.baseline))
+	}
+}
+
+func (c *comparison) describeMean(route string) func(result) string {
+	return func(r result) string {
+		return fmt.Sprintf("%s is %.1f times slower%s: %s took %s on average, and those of %s %s",
+			c.who, r.size(), forRoute(route), requests(r.seen.Requests), duration(r.seen.mean()), c.them, duration(r.baseline))
+	}
+}
+
 // subjectOf names the canary in a finding.
 func subjectOf(pods tallies, service string) string {
 	names := pods.names()
