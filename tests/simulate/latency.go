@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"strconv"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"github.com/assay/assay/internal/analysis/compare"
 )
 
@@ -19,6 +21,9 @@ type service struct {
 	buckets string
 	// width is the sigma of a pod's latencies, and spread that of each pod's lasting factor.
 	width, spread float64
+	// baseline is the number of its pods. atBound puts their p95 just under a bucket that is 2.5 times as high.
+	baseline int
+	atBound  bool
 }
 
 const (
@@ -28,7 +33,10 @@ const (
 
 func services() []service {
 	return []service{
-		{defaultBuckets, 0.5, 0}, {defaultBuckets, 0.5, 0.1}, {defaultBuckets, 0.5, 0.2}, {defaultBuckets, 0.1, 0.1}, {fineBuckets, 0.1, 0.1},
+		{defaultBuckets, 0.5, 0, 5, false}, {defaultBuckets, 0.5, 0.1, 5, false}, {defaultBuckets, 0.5, 0.2, 5, false},
+		{defaultBuckets, 0.1, 0.1, 5, false}, {fineBuckets, 0.1, 0.1, 5, false},
+		{defaultBuckets, 0.5, 0.2, 2, false}, {defaultBuckets, 0.5, 0.2, 1, false},
+		{defaultBuckets, 0.5, 0.12, 5, true}, {defaultBuckets, 0.5, 0.12, 2, true}, {defaultBuckets, 0.5, 0.12, 1, true}, {defaultBuckets, 0.1, 0.12, 2, true},
 	}
 }
 
@@ -43,20 +51,23 @@ func (s service) bounds() []float64 {
 	return append(bounds, math.Inf(1))
 }
 
-// rollout returns a function that has 1 canary and 5 baseline pods serve one look, and gives their buckets.
+// rollout returns a function that has one canary pod and the baseline's serve one look, and gives their buckets.
 func (s service) rollout(random *rand.Rand, t truth) func() []compare.Sample {
 	bounds, typical := s.bounds(), 0.01*math.Pow(50, random.Float64())
+	if s.atBound {
+		typical = 0.092 / math.Exp(z95*s.width)
+	}
 	var samples []compare.Sample
 	// within holds, for each sample, the chance that a request of its pod is within its bound.
 	var within []float64
-	for pod := range 6 {
+	for pod := range 1 + s.baseline {
 		counter, median := compare.BaselineClassic, typical*logNormal(s.spread, random.NormFloat64())
 		if pod == 0 {
 			counter, median = compare.CanaryClassic, median*float64(t)
 		}
 		for _, bound := range bounds {
 			labels := map[string]string{compare.CounterLabel: string(counter), "pod": strconv.Itoa(pod), "le": fmt.Sprint(bound)}
-			samples, within = append(samples, compare.Sample{Labels: labels}), append(within, math.Erfc(-math.Log(bound/median)/s.width/math.Sqrt2)/2)
+			samples, within = append(samples, compare.Sample{Labels: labels}), append(within, distuv.UnitNormal.CDF(math.Log(bound/median)/s.width))
 		}
 	}
 	return func() []compare.Sample {
@@ -76,13 +87,14 @@ func (s service) rollout(random *rand.Rand, t truth) func() []compare.Sample {
 
 type serviceOutcome struct {
 	service
-	equal, doubled tally
+	// earlier is an equal canary under the rules before 4.
+	equal, doubled, earlier tally
 }
 
 func playService(s service, rollouts int, seed uint64) serviceOutcome {
-	config, err := compare.Parse([]byte(`{"canary": {"histogram": "a"}, "baseline": {"histogram": "b"}}`))
-	must(err)
-	play := func(t truth) tally {
+	play := func(t truth, options compare.Options) tally {
+		config, err := compare.ParseWith([]byte(`{"canary": {"histogram": "a"}, "baseline": {"histogram": "b"}}`), options)
+		must(err)
 		random := randomFor(seed, fmt.Sprint(s, t))
 		var sc score
 		for range rollouts {
@@ -96,7 +108,17 @@ func playService(s service, rollouts int, seed uint64) serviceOutcome {
 		}
 		return sc.tally(rollouts)
 	}
-	return serviceOutcome{s, play(equal), play(twofold)}
+	return serviceOutcome{s, play(equal, compare.Options{}), play(twofold, compare.Options{}), play(equal, compare.Options{Rules3: true})}
+}
+
+// missedServices lists those whose equal canaries are rolled back too often, by more than the margin.
+func missedServices(outcomes []serviceOutcome, margin float64) (missed []string) {
+	for _, o := range outcomes {
+		if o.equal.failed > 0.05+margin {
+			missed = append(missed, fmt.Sprintf("%+v: equal canaries rolled back %s", o.service, compare.Percent(o.equal.failed)))
+		}
+	}
+	return missed
 }
 
 // must is for errors that only a fault of this program can cause.
@@ -107,10 +129,15 @@ func must(err error) {
 }
 
 func serviceTable(outcomes []serviceOutcome) string {
-	table := header("Percent of rollouts that are judged by their p95:",
-		"Buckets", "Width", "Spread", "Equal: rolled back", "Equal: passed", "2× slower: passed", "2× slower: rolled back")
+	table := header("Percent of rollouts that are judged by their p95. An arrow leads from the rules before 4 to today:",
+		"Pods", "Buckets", "Width", "Spread", "Equal: rolled back", "Equal: passed", "2× slower: passed", "2× slower: rolled back")
 	for _, o := range outcomes {
-		table += row(o.buckets, fmt.Sprint(o.width), fmt.Sprint(o.spread), fmt.Sprintf("%.1f", 100*o.equal.failed), fmt.Sprintf("%.0f", 100*o.equal.passed),
+		buckets := o.buckets
+		if o.atBound {
+			buckets += ", p95 at a bound"
+		}
+		table += row(fmt.Sprint("1/", o.baseline), buckets, fmt.Sprint(o.width), fmt.Sprint(o.spread),
+			fmt.Sprintf("%.1f → %.1f", 100*o.earlier.failed, 100*o.equal.failed), fmt.Sprintf("%.0f", 100*o.equal.passed),
 			fmt.Sprintf("%.1f", 100*o.doubled.passed), fmt.Sprintf("%.0f", 100*o.doubled.failed))
 	}
 	return table

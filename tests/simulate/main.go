@@ -55,7 +55,9 @@ func main() {
 		missed = append(missed, missedFleets(pods, 0)...)
 	}
 	if *only == "" || *only == "latency" {
-		fmt.Print(serviceTable(playEach(services(), *rollouts/latencyShare, *seed, playService)))
+		latencies := playEach(services(), *rollouts/latencyShare, *seed, playService)
+		fmt.Print(serviceTable(latencies))
+		missed = append(missed, missedServices(latencies, 0)...)
 	}
 	if *only == "" || *only == "traffic" {
 		accuracy := playAll(accuracyScenarios(), *rollouts, *seed)

@@ -55,8 +55,8 @@ func fleets() (all []fleet) {
 	for _, n := range []noise{replaced, stepping, sideSpikes, wandering} {
 		all = append(all, fleet{canary: 1, baseline: 5, spread: 0.4, noise: n, rate: 0.01})
 	}
-	for _, pods := range [][2]int{{3, 10}, {1, 20}, {1, 2}, {1, 1}} {
-		all = append(all, fleet{canary: pods[0], baseline: pods[1], spread: 0.4, noise: quiet, rate: 0.01})
+	for _, pods := range [][2]int{{3, 10}, {1, 20}, {1, 3}, {2, 2}, {1, 2}, {1, 1}} {
+		all = append(all, fleet{canary: pods[0], baseline: pods[1], spread: 0.4, noise: quiet, rate: 0.01, promised: pods[1] <= 3})
 	}
 	return append(all,
 		fleet{canary: 1, baseline: 1, spread: 0.4, noise: quiet, rate: 0.01, setSpread: 0.4},
@@ -167,7 +167,7 @@ func missedFleets(outcomes []fleetOutcome, margin float64) (missed []string) {
 		same, bad := o.now[equal], o.now[fivefold]
 		check(same.failed <= 0.05+margin, "equal canaries rolled back", compare.Percent(same.failed))
 		check(bad.passed <= 0.05+margin, "5× canaries passed", compare.Percent(bad.passed))
-		if o.spread == 0.4 {
+		if o.spread == 0.4 && o.baseline >= 5 {
 			check(same.passed >= 0.5-2*margin, "equal canaries passed", compare.Percent(same.passed))
 			check(bad.failed >= 0.75-2*margin, "5× canaries rolled back", compare.Percent(bad.failed))
 		}

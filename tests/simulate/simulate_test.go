@@ -41,9 +41,15 @@ func TestUnlikePodsMeetTheirTargets(t *testing.T) {
 }
 
 func TestLatencyIsJudgedOnUnlikePods(t *testing.T) {
-	outcome := playService(service{defaultBuckets, 0.5, 0.1}, 60, 1)
+	outcome := playService(service{defaultBuckets, 0.5, 0.1, 5, false}, 60, 1)
 	require.LessOrEqual(t, max(outcome.equal.failed, outcome.doubled.passed), 0.05)
 	require.GreaterOrEqual(t, min(outcome.equal.passed, outcome.doubled.failed), 0.7)
+}
+
+func TestAWideBucketRollsNoEqualCanaryBack(t *testing.T) {
+	outcome := playService(service{defaultBuckets, 0.1, 0.12, 2, true}, 60, 1)
+	require.Empty(t, missedServices([]serviceOutcome{outcome}, 0))
+	require.Greater(t, outcome.earlier.failed, 0.05, "a run that began under the earlier rules keeps them")
 }
 
 func TestAFivefoldRegressionIsCaughtEarly(t *testing.T) {

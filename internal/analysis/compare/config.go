@@ -31,8 +31,8 @@ type Config struct {
 
 // Options is what a comparison takes from its run.
 type Options struct {
-	// Rules1 is for a run that began under release 0.1.0.
-	Rules1 bool
+	// Rules1 is for a run that began under release 0.1.0, and Rules3 for one that began before rules 4.
+	Rules1, Rules3 bool
 	// SharedBy is the default of the field of that name.
 	SharedBy int
 	// Open accepts StandIn in any field.
@@ -77,7 +77,7 @@ func ParseWith(body []byte, opts Options) (Config, error) {
 		return Config{}, errors.New("the run began under assay 0.1.0, which knows only bad, good, total, tolerance, slack and confidence")
 	}
 	c := Config{
-		Method:     Method{Allowance: DefaultAllowance, Rules1: opts.Rules1, SharedBy: opts.SharedBy},
+		Method:     Method{Allowance: DefaultAllowance, Rules1: opts.Rules1, Rules3: opts.Rules3, SharedBy: opts.SharedBy},
 		prometheus: f.Prometheus, canary: f.Canary, baseline: f.Baseline, podLabel: f.PodLabel, unit: f.Unit,
 	}
 	if err := cmp.Or(c.readNumbers(&f, opts), c.readOffset(opts)); err != nil {

@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"gonum.org/v1/gonum/stat/distuv"
 )
 
 // histogram holds the requests in each bucket of a layout. It may leave out empty buckets at the end.
@@ -80,6 +82,36 @@ func (l layout) quantile(h histogram, share float64) (latency float64, bucket in
 		rank -= count
 	}
 	return 0, 0
+}
+
+// quantileRange bounds a quantile without taking its bucket to be evenly filled. If that bucket or a
+// neighbour has requests on both sides of both its bounds, a log-normal curve through them gives one
+// value. Otherwise the latencies' shape is unknown, and the range is the whole bucket.
+func (l layout) quantileRange(h histogram, share float64) (least, most float64) {
+	// scores holds the normal score of the share of the requests within each bound.
+	total, within, scores := h.total(), 0.0, make([]float64, len(l))
+	for i := range l {
+		if i < len(h) {
+			within += h[i]
+		}
+		// Less than half a request is rounding.
+		if scores[i] = math.Inf(1); within < 0.5 {
+			scores[i] = math.Inf(-1)
+		} else if within <= total-0.5 {
+			scores[i] = distuv.UnitNormal.Quantile(within / total)
+		}
+	}
+	_, i := l.quantile(h, share)
+	least, most = l.bucket(i)
+	// Each pair is the bounds of a bucket: the quantile's own, and then those below and above it.
+	for _, upper := range []int{i, i - 1, i + 1} {
+		if i < len(l) && upper > 0 && upper < len(l) && !math.IsInf(scores[upper-1], 0) && !math.IsInf(scores[upper], 0) && scores[upper] > scores[upper-1] {
+			part := (distuv.UnitNormal.Quantile(share) - scores[upper-1]) / (scores[upper] - scores[upper-1])
+			latency := min(max(l[upper-1]*math.Pow(l[upper]/l[upper-1], part), least), most)
+			return latency, latency
+		}
+	}
+	return least, most
 }
 
 // convert moves a histogram from this layout to another.

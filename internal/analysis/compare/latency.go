@@ -237,11 +237,19 @@ func (s *latencyState) judge(c Config, reach float64, canaryStopped bool) Result
 
 	// The pods' spread is that of their latencies. A bound in seconds becomes one on the excess as the
 	// share of the canary's requests that are slower, less the share that may be.
-	pods := podBounds{spread: c.spreadOf(s.figures(canaryPods, c.quantile), s.figures(baselinePods, c.quantile), false)}
+	pods := podBounds{spread: c.spreadOf(s.figures(canaryPods, c.Method), s.figures(baselinePods, c.Method), false)}
 	excessAt := func(latency float64) float64 {
 		return Counts{Bad: s.Layout.slower(canary, min(latency, reach)), Total: canary.total()}.Share() - (1 - c.quantile)
 	}
 	pods.low, pods.high = excessAt(limit/(1+c.Tolerance)*pods.unlucky), excessAt(passReach*limit/pods.lucky)
+	if !c.Rules3 && pods.low > 0 {
+		// An even spread within a wide bucket makes a canary that just reaches it look far slower.
+		least, _ := s.Layout.quantileRange(canary, c.quantile)
+		_, most := s.Layout.quantileRange(baselinePods.sum(), c.quantile)
+		if least <= max(c.Limit(most), most*pods.unlucky) {
+			pods.low, pods.wideBuckets = 0, true
+		}
+	}
 
 	result := Result{Value: s.Evidence.value(c.Method, pods)}
 	if verdict := s.Evidence.verdictOfRequests(c.Method); pods.allow(verdict) {
@@ -271,10 +279,13 @@ func (s *latencyState) judge(c Config, reach float64, canaryStopped bool) Result
 	return result
 }
 
-func (s *latencyState) figures(pods sideReading, quantile float64) (figures []podFigure) {
+func (s *latencyState) figures(pods sideReading, m Method) (figures []podFigure) {
 	all := pods.sum().total()
 	for _, name := range slices.Sorted(maps.Keys(pods)) {
-		latency, _ := s.Layout.quantile(pods[name], quantile)
+		latency, _ := s.Layout.quantile(pods[name], m.quantile)
+		if least, most := s.Layout.quantileRange(pods[name], m.quantile); !m.Rules3 && least == most {
+			latency = least
+		}
 		requests := pods[name].total()
 		figures = append(figures, podFigure{
 			pod: name, requests: requests, log: math.Log(max(latency, leastBound)), weight: requests, compared: 1 - requests/all,

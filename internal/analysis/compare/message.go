@@ -105,6 +105,8 @@ func (c Config) describeOutlook(e *Evidence, pods podBounds, canaryStopped bool)
 func describePods(pods podBounds) string {
 	spread := strconv.FormatFloat(rounded(pods.sigma, 2), 'f', -1, 64)
 	switch {
+	case pods.wideBuckets:
+		return "the buckets are too wide to tell that from a canary within its limit; finer ones would decide it, not more requests"
 	case pods.sigma == 0:
 		return "the figures are too near the limit to decide"
 	case pods.canaryPods == 0:

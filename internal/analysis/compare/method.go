@@ -21,6 +21,8 @@ type Method struct {
 	Allowance
 	// Rules1 judges as release 0.1.0 did, which knew of neither pods nor lasting bursts.
 	Rules1 bool
+	// Rules3 judges as the next release did, whose rollbacks trusted a few pods and wide buckets too much.
+	Rules3 bool
 	// SharedBy is how many comparisons share the chance of a wrong rollback. Zero means one.
 	SharedBy int
 	// PodSpread is the template's podSpread, or nil if it sets none.

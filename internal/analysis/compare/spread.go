@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/mathext"
+	"gonum.org/v1/gonum/stat/distuv"
 )
 
 // These were tuned by simulation; docs/how-it-works/compare-method.md gives the figures.
@@ -14,6 +14,10 @@ const (
 	leastFreedom         = 4
 	defaultSpread        = 0.15
 	defaultLatencySpread = 0.1
+	// A rollback assumes more for each of those degrees of freedom that is missing. With Student's heavy
+	// tail, these allow for pods that differ by 40% in bad requests and by 20% in latency.
+	unseenSpread        = 0.27
+	unseenLatencySpread = 0.14
 	// rollbackRisk is the part of the chance of a wrong rollback that unlucky pods may use up.
 	rollbackRisk = 0.6
 	// A pass must rule out a canary at passReach times its limit that happens to be on lucky pods.
@@ -76,14 +80,22 @@ func (m Method) spreadOf(canary, baseline []podFigure, lessChance bool) spread {
 	if least := m.leastSpread(s.canaryPods > 0, freedom); least > s.sigma {
 		s.sigma, s.assumed = least, true
 	}
-	luck := func(risk float64) float64 {
-		if s.sigma == 0 {
-			return 1
-		}
-		return min(math.Exp(studentQuantile(risk, max(freedom, leastFreedom))*s.sigma*math.Sqrt(concentration)), mostLuck)
-	}
-	s.unlucky, s.lucky = luck(rollbackRisk*(1-m.rollbackConfidence())), luck(1-m.Confidence)
+	student := distuv.StudentsT{Sigma: math.Sqrt(concentration), Nu: max(freedom, leastFreedom)}
+	luck := func(risk, sigma float64) float64 { return min(math.Exp(student.Quantile(1-risk)*sigma), mostLuck) }
+	s.unlucky, s.lucky = luck(rollbackRisk*(1-m.rollbackConfidence()), m.rollbackSpread(s, freedom)), luck(1-m.Confidence, s.sigma)
 	return s
+}
+
+// rollbackSpread is the sigma that a rollback must rule out. A pass keeps the smaller one, or few pods could never pass.
+func (m Method) rollbackSpread(s spread, freedom float64) float64 {
+	if m.Rules3 || m.PodSpread != nil || s.canaryPods == 0 {
+		return s.sigma
+	}
+	unseen, missing := unseenSpread, max(1-freedom/leastFreedom, 0)
+	if m.quantile > 0 {
+		unseen = unseenLatencySpread
+	}
+	return max(s.sigma, math.Sqrt((1-missing)*s.sigma*s.sigma+missing*unseen*unseen))
 }
 
 // namesPods reports whether the series tell the pods that are judged. A pod that serves both sides at
@@ -109,17 +121,13 @@ func (m Method) leastSpread(named bool, freedom float64) float64 {
 	}
 }
 
-// studentQuantile returns the value that Student's t exceeds with this chance, which is below a half.
-func studentQuantile(chance, freedom float64) float64 {
-	x := mathext.InvRegIncBeta(freedom/2, 0.5, 2*chance)
-	return math.Sqrt(freedom * (1 - x) / x)
-}
-
 // podBounds is what the luck of the pods leaves of a verdict. A rollback needs low above zero, which
 // rules out an equal canary on unlucky pods. A pass needs high below zero.
 type podBounds struct {
 	spread
 	low, high float64
+	// wideBuckets says that the buckets, and not the pods, hold a rollback back.
+	wideBuckets bool
 }
 
 // noPodBounds allows any verdict.

@@ -131,5 +131,5 @@ func (c *metricChecker) countComparisons() {
 
 // CompareOptions returns what a comparison takes from its run.
 func (m *MetricPlan) CompareOptions() compare.Options {
-	return compare.Options{Rules1: !m.Rules.AtLeast(Rules3), SharedBy: m.Comparisons}
+	return compare.Options{Rules1: !m.Rules.AtLeast(Rules3), Rules3: !m.Rules.AtLeast(Rules4), SharedBy: m.Comparisons}
 }
