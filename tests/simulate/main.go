@@ -13,12 +13,13 @@ import (
 )
 
 func main() {
-	parts := []string{"releases", "pods", "latency", "traffic"}
+	parts := []string{"releases", "memory", "pods", "latency", "traffic"}
 	rollouts := flag.Int("rollouts", 2000, "rollouts for each scenario")
 	seed := flag.Uint64("seed", 1, "seed of all random numbers")
 	only := flag.String("only", "", fmt.Sprintf("play only one of %v", parts))
 	detail := flag.Bool("detail", false, "also print every scenario of traffic, and each wrong ending of a release")
-	recorded := flag.String("recorded", "", "replay only the recorded logs in this folder")
+	recorded := flag.String("recorded", "", "replay only the recorded logs and metrics in this folder, or with -only traffic the metrics")
+	chains := flag.Int("chains", 20, "chains of releases for each row of the table on memory")
 	scorecard := releases.Options{Services: regexp.MustCompile(""), Changes: regexp.MustCompile("")}
 	flag.IntVar(&scorecard.Cell, "cell", 500, "the least number of releases behind each figure of the scorecard")
 	flag.IntVar(&scorecard.Pair, "pair", 0, "releases for each pair of a service and a change, in place of -cell")
@@ -31,7 +32,11 @@ func main() {
 	}
 
 	if *recorded != "" {
-		os.Exit(replayLogs(*recorded, *seed, *detail))
+		code := 0
+		if *only != "traffic" {
+			code = replayLogs(*recorded, *seed, *detail)
+		}
+		os.Exit(max(code, replayMetrics(*recorded, *seed, *detail)))
 	}
 	var missed []string
 	if *only == "" || *only == "releases" {
@@ -46,7 +51,12 @@ func main() {
 		}
 		missed = card.Missed(0)
 	}
-	if *only != "releases" {
+	if *only == "" || *only == "memory" {
+		table, err := releases.Memory(*seed, *chains)
+		must(err)
+		fmt.Print(table)
+	}
+	if *only != "releases" && *only != "memory" {
 		fmt.Printf("%d rollouts for each scenario (%d for latency), seed %d\n", *rollouts, *rollouts/latencyShare, *seed)
 	}
 	if *only == "" || *only == "pods" {

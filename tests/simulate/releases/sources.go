@@ -19,6 +19,7 @@ import (
 func (w *World) sources() measure.Sources {
 	return measure.Sources{
 		Workloads: cluster{w},
+		Past:      w.pastRuns,
 		Traffic:   requestMetrics{w},
 		Usage:     cAdvisor{w},
 		Alerts:    alertRules{w},

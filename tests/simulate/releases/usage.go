@@ -21,6 +21,9 @@ func (p *Pod) Usage(at time.Time) (Usage, bool) {
 	if at = at.Truncate(ScrapeInterval); !p.Running(at) {
 		return Usage{}, false
 	}
+	if p.minutes != nil {
+		return p.recordedUsage(at), true
+	}
 	random, run := p.randomFor("usage", at), p.runAt(at)
 	age := at.Sub(run.started)
 	empty, noise := 0.25, 0.015

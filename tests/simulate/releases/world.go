@@ -7,6 +7,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"time"
+
+	"github.com/assay/assay/api/v1alpha1"
 )
 
 // Start is when every release begins: its canary pods are created then.
@@ -34,6 +36,8 @@ type World struct {
 	Args map[string]string
 
 	random *rand.Rand
+	// past holds the runs of the Rollout's last good releases.
+	past []v1alpha1.AnalysisRunStatus
 	// live is when a good canary is ready and gets its work, and onset when a fault begins.
 	live, onset time.Time
 	// complete is when the canary has replaced every stable pod.
@@ -154,6 +158,8 @@ type Pod struct {
 	loads   []func(time.Time) float64
 	replies []func(time.Time, *reply, *rand.Rand)
 	scrapes [][]Counts
+	// minutes are set for a pod that replays a recording.
+	minutes []Minute
 	// latency, errors, cpu and memory are the pod's lasting factors.
 	latency, errors, cpu, memory float64
 	// warmUp is how long it is slow for, and coldFactor by how much at first.
