@@ -76,9 +76,15 @@ func TestASharedChanceMakesOnlyRollbacksWait(t *testing.T) {
 	require.Equal(t, requests("sharedBy: 10", 10), requests("", 10))
 }
 
-func TestStudentQuantile(t *testing.T) {
-	require.InDelta(t, 2.132, studentQuantile(0.05, 4), 0.001)
-	require.InDelta(t, 2.528, studentQuantile(0.01, 20), 0.001)
+func TestOnePodASideMustDifferMoreUnderTheLatestRules(t *testing.T) {
+	verdict := func(rules3 bool, bad float64) Verdict {
+		c := newComparison(t, sides)
+		c.config.Rules3 = rules3
+		return c.fail("pod", []float64{bad}, []float64{10}).Verdict
+	}
+	require.Equal(t, Worse, verdict(true, 25))
+	require.Equal(t, Undecided, verdict(false, 25))
+	require.Equal(t, Worse, verdict(false, 50))
 }
 
 func TestAnEarlierBaseline(t *testing.T) {

@@ -16,7 +16,7 @@ const (
 	defaultLatencySpread = 0.1
 	// A rollback assumes more for each of those degrees of freedom that is missing. With Student's heavy
 	// tail, these allow for pods that differ by 40% in bad requests and by 20% in latency.
-	unseenSpread        = 0.27
+	unseenSpread        = 0.3
 	unseenLatencySpread = 0.14
 	// rollbackRisk is the part of the chance of a wrong rollback that unlucky pods may use up.
 	rollbackRisk = 0.6

@@ -18,6 +18,8 @@ const (
 	suspectChance = 0.02
 	// mostEpisodes is how many are remembered for one signal.
 	mostEpisodes = 10
+	// episodeBytes is the memory that one episode of each signal takes, with room for the watcher's other fields.
+	episodeBytes = 1500
 )
 
 // episode is the looks since a figure of the canary rose above its limit. Only they are tested, so
@@ -97,7 +99,7 @@ func (es *episodes) advance(c *comparison, signal verifyspec.Signal, tests []tes
 	})
 	*es = episodes{}
 	for _, r := range results {
-		if e := open[r.subject]; e != nil && len(*es) < mostEpisodes {
+		if e := open[r.subject]; e != nil && len(*es) < min(mostEpisodes, max(c.Budget/episodeBytes, 1)) {
 			(*es)[r.subject] = e
 		}
 	}

@@ -78,31 +78,27 @@ func (r *reader) usualEnd() time.Time {
 
 func (r *reader) found() bool { return r.Canary.Choice != Choice{} || r.Stable.Choice != Choice{} }
 
-// find looks for the series of each side that has none yet. A service with none at all is searched less and less often.
+// find looks for each side's series until both have the same. A release can change its instrumentation,
+// so until then each has its own. The search is made less and less often, unless only the canary's are missing.
 func (r *reader) find(ctx context.Context) error {
-	now := r.look.Now
-	if now.Before(r.NextSearch) {
+	now, none := r.look.Now, Choice{}
+	if r.Stable.Choice != none && r.Stable.Choice == r.Canary.Choice {
 		return nil
 	}
-	if r.Stable.Choice == (Choice{}) {
+	if awaited := r.Stable.Choice != none && r.Canary.Choice == none; !awaited && now.Before(r.NextSearch) {
+		return nil
+	}
+	if r.Stable.Choice == none || r.Canary.Choice != none {
 		found, err := r.source.Find(ctx, r.stable, r.body.Family, r.usualEnd())
 		if err != nil {
 			return err
 		}
-		r.Stable.Choice = Choose(found, r.Canary.Choice)
+		r.Stable.Choice = cmp.Or(Choose(found, none), r.Stable.Choice)
 	}
-	if r.Canary.Choice == (Choice{}) {
-		found, err := r.source.Find(ctx, r.canary, r.body.Family, now)
-		if err != nil {
-			return err
-		}
-		// A release can change its instrumentation, so each side has its own choice.
-		r.Canary.Choice = Choose(found, r.Stable.Choice)
-	}
-	if r.Stable.Choice == (Choice{}) {
-		r.NextSearch = now.Add(min(now.Sub(r.look.RunStartedAt)/3, r.look.Watch))
-	}
-	return nil
+	found, err := r.source.Find(ctx, r.canary, r.body.Family, now)
+	r.Canary.Choice = cmp.Or(Choose(found, r.Stable.Choice), r.Canary.Choice)
+	r.NextSearch = now.Add(min(now.Sub(r.look.RunStartedAt)/3, r.look.Watch))
+	return err
 }
 
 // read returns both sides' requests since the last look, and the stable pods' usual ones.

@@ -102,11 +102,15 @@ func (w *Watcher) compare(ctx context.Context, r *reader) ([]verify.Report, erro
 	c.setBaseline(stable, usual, look.Now.Sub(w.Since))
 	w.Served += canary.requests()
 
-	switch unrouted := look.Weight != nil && *look.Weight == 0; {
+	unrouted := look.Weight != nil && *look.Weight == 0
+	switch {
 	case unrouted && w.Served == 0:
 		return verify.Same(w.Signals(), verify.Skipped, "the canary is sent no requests"), nil
 	case c.usual.requests() == 0:
 		return w.judgeAlone(c, r), nil
+	}
+	if unrouted && !look.Release.Preview {
+		w.WarmUps = nil // probes warm nothing up
 	}
 	w.WarmUps.divide(c)
 	reports := []verify.Report{w.Errors.judge(c), w.Latency.judge(c), w.Routes.judge(c), w.Statuses.judge(c), w.judgeShare(c)}
@@ -149,7 +153,7 @@ func (w *Watcher) demandExposure(c *comparison, reports []verify.Report) {
 	}
 	w.Due = rounded(w.Due + part*max(c.served, c.usual.requests()*float64(c.elapsed)/float64(usualSpan(c.Look))))
 	tolerated := w.Share.starved() && reports[len(reports)-1].Outcome == verify.Clear
-	if w.Served > 0 && !outage && (!w.Share.starved() || tolerated) {
+	if w.Served > 0 && part > 0 && !outage && (!w.Share.starved() || tolerated) {
 		w.Exposed += c.elapsed
 	}
 	outcome, why := verify.Early, ""

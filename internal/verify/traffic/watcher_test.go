@@ -125,7 +125,7 @@ func (s service) watch(t *testing.T, body verifyspec.Traffic, change func(*verif
 	gravity := []verify.Outcome{verify.Harm, verify.Doubt, verify.Suspect, verify.Starting, verify.Early, verify.Clear, verify.Skipped}
 	memory := []byte("{}")
 	for ; e.after <= 12*time.Minute; e.after += 30 * time.Second {
-		look := verify.Look{Now: start.Add(e.after), RunStartedAt: start, Watch: 5 * time.Minute, Canary: s.ready(true), Stable: s.ready(false), Signals: body.Signals,
+		look := verify.Look{Now: start.Add(e.after), RunStartedAt: start, Watch: 5 * time.Minute, Budget: 64 << 10, Canary: s.ready(true), Stable: s.ready(false), Signals: body.Signals,
 			Release: workload.Release{Selectors: verifyspec.Selectors{Canary: "canary", Stable: "stable"}, CanarySet: "canary", StableSet: "stable"}}
 		if change != nil {
 			change(&look)
@@ -208,6 +208,9 @@ func TestWhatFailsACanary(t *testing.T) {
 		"a router's small weight":    {canary: []behaviour{always([]flow{{"/cart", "200", 0.6, 0.04}})}, change: func(l *verify.Look) { l.Weight = new(0.01) }, want: "errors clear"},
 		"a leader does the work":     {canary: []behaviour{always([]flow{{"/cart", "200", 0.1, 0.04}})}, stable: []behaviour{well, idle, idle}, want: "errors clear"},
 
+		"a warm-up after probes alone": {canary: []behaviour{func(second int) []flow {
+			return map[bool][]flow{true: {{"/cart", "200", 0.1, 0.001}}, false: during(0, 570, taking(0.24))(second)}[second < 420]
+		}}, change: func(l *verify.Look) { l.Weight = new(map[bool]float64{true: 0.25}[l.Now.Sub(start) > 7*time.Minute]) }, want: "errors clear"},
 		"a preview with no requests": {canary: []behaviour{idle}, change: preview, want: "errors skipped", says: "sent no requests"},
 		"a preview that fails":       {canary: []behaviour{always(failing(0.3))}, change: preview, want: "errors harm", within: time.Minute},
 		"errors after a switch":      {canary: []behaviour{always(failing(0.2))}, stable: []behaviour{young}, change: switched, want: "errors harm", within: time.Minute, says: "the earlier version 0%"},
