@@ -79,14 +79,15 @@ func (w *Watcher) Learn(texts []json.RawMessage) {
 	if len(stables) < leastLessons {
 		return
 	}
-	const leastSpread, mostSpread = 0.1, 0.5
+	// Beyond the widest spread, a canary that is three times slower would pass for luck.
+	const leastSpread, mostSpread = 0.1, 0.22
 	oldest := slices.Sorted(slices.Values(stables[len(stables)-leastLessons:]))
 	w.Known = experience{
 		Spread:  rounded(min(math.Sqrt(max(scatter.mean(), leastSpread*leastSpread)), mostSpread)),
 		Earlier: oldest[leastLessons/2], Slowed: rounded(slowed), Releases: len(stables),
 	}
 	if len(warmUps) >= leastLessons {
-		w.Known.WarmUp = time.Minute + time.Duration(1.5*min(slices.Max(warmUps), 3600))*time.Second
+		w.Known.WarmUp = time.Duration(45+1.1*min(slices.Max(warmUps), 3600)) * time.Second
 	}
 }
 
