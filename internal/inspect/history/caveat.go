@@ -7,7 +7,8 @@ import (
 )
 
 // Caveat says why a Successful metric is no pass. As in Argo Rollouts, a metric that is still open
-// when its run ends becomes Successful, whatever it has measured.
+// when its run ends becomes Successful, whatever it has measured. One that still lacked its
+// evidence when another stopped the run is Inconclusive through no fault of its own, and is CutShort too.
 type Caveat string
 
 // The caveats.
@@ -20,7 +21,10 @@ const (
 
 func caveatOf(metric *Metric, runPhase v1alpha1.Phase) Caveat {
 	streak, last := metric.Plan.Limits.ConsecutiveSuccess, metric.Last()
+	stoppedByAnother := runPhase == v1alpha1.PhaseFailed || runPhase == v1alpha1.PhaseError
 	switch {
+	case metric.Phase == v1alpha1.PhaseInconclusive && stoppedByAnother && metric.Inconclusive == 0 && metric.Successful < metric.Plan.Settings.MinSuccesses:
+		return CutShort
 	case metric.Phase != v1alpha1.PhaseSuccessful:
 		return ""
 	case metric.Count == 0 && metric.Error > 0:

@@ -56,10 +56,13 @@ func MetricBadge(metric *history.Metric) Badge {
 	return badgeOf(metric.Phase, string(metric.Phase))
 }
 
-// CaveatText explains why a Successful metric is not drawn as a pass. It is empty for any other.
+// CaveatText explains why a metric is not drawn in its phase. It is empty for any other.
 func CaveatText(metric *history.Metric) string {
 	if metric.Caveat == "" {
 		return ""
+	}
+	if metric.Phase != v1alpha1.PhaseSuccessful {
+		return "Another metric stopped the run before this one had its evidence."
 	}
 	return "Its phase is Successful, as in Argo Rollouts, but " + caveats[metric.Caveat].explanation + "."
 }

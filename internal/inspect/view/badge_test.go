@@ -55,6 +55,15 @@ func TestASuccessfulMetricIsGreenOnlyIfItPassed(t *testing.T) {
 	}
 }
 
+func TestAMetricThatAnotherCutShortIsNotInDoubt(t *testing.T) {
+	planned := plan.Plan{Metrics: []plan.MetricPlan{{Kind: plan.KindPods, Settings: plan.Settings{MinSuccesses: 10}}}}
+	results := []v1alpha1.MetricResult{{Phase: v1alpha1.PhaseInconclusive, Count: 5, Successful: 5}}
+	for phase, want := range map[v1alpha1.Phase]string{v1alpha1.PhaseFailed: "Cut short", v1alpha1.PhaseInconclusive: "Inconclusive"} {
+		record := history.FromStatus(contract.RunRef{}, planned, v1alpha1.AnalysisRunStatus{Phase: phase, MetricResults: results})
+		assert.Equal(t, want, MetricBadge(&record.Metrics[0]).Word)
+	}
+}
+
 func TestAnOverriddenRunIsNoPassAndHasAnEnd(t *testing.T) {
 	patched := v1alpha1.AnalysisRunStatus{Phase: v1alpha1.PhaseSuccessful, StartedAt: run.Stamp(start)}
 	record := history.FromStatus(contract.RunRef{Name: "run"}, plan.Plan{}, run.MarkOverridden(patched, start.Add(42*time.Second)))

@@ -176,7 +176,8 @@ func (p Page) details(record *history.Record, metric *history.Metric) []string {
 		label := fmt.Sprintf("%s #%d %s", Symbol(m.Phase), m.Number, Clock(record, m.At))
 		lines = append(lines, p.hanging(s.Phase(m.Phase, label), Account(m))...)
 	}
-	if len(troubles) == 0 && metric.Message != "" && metric.Phase != v1alpha1.PhaseSuccessful {
+	repeatsLast := metric.Plan.Kind.Verifies() && metric.Last() != nil && metric.Last().Message == metric.Message
+	if len(troubles) == 0 && metric.Message != "" && metric.Phase != v1alpha1.PhaseSuccessful && !repeatsLast {
 		lines = append(lines, p.paragraph(metric.Phase, Readable(metric.Message))...)
 	}
 	return append(lines, p.log(Log(metric))...)

@@ -31,7 +31,7 @@ type Signal struct {
 	gravity int
 }
 
-// Finding is one thing that counts against the canary.
+// Finding is one thing that counts against the canary. Sides is empty if the signal's own figures say it.
 type Finding struct{ Text, Sides, Line string }
 
 // Row is one part of a signal, such as a route or a kind of log line.
@@ -134,9 +134,11 @@ func signalOf(metric *history.Metric, look *history.Measurement, report verify.R
 	}
 	signal.Badge, signal.gravity = gradeOutcome(report.Outcome)
 	for _, finding := range report.Findings {
-		signal.Findings = append(signal.Findings, Finding{
-			Text: plaintext.Clean(finding.Text), Sides: FiguresOf(finding.Sides).String(), Line: strings.TrimSpace(plaintext.Clean(finding.Line.String())),
-		})
+		shown := Finding{Text: plaintext.Clean(finding.Text), Line: strings.TrimSpace(plaintext.Clean(finding.Line.String()))}
+		if figures := FiguresOf(finding.Sides); figures != signal.Figures {
+			shown.Sides = figures.String()
+		}
+		signal.Findings = append(signal.Findings, shown)
 	}
 	return signal
 }
