@@ -86,7 +86,7 @@ bench: build tools ## Benchmark assay beside Argo Rollouts, on lab clusters (as 
 simulate: ## Measure how often assay/compare is wrong, on simulated traffic
 	go run ./tests/simulate $(ARGS)
 
-screenshots: build ## Make docs/images anew, from real runs
+screenshots: build ## Make docs/images anew, from real runs and one simulated release
 	@tests/lab/install servers
 	go run ./tests/ui/screenshots
 

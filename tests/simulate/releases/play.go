@@ -35,6 +35,7 @@ type Result struct {
 	Ending Ending
 	// After is the time since Start.
 	After  time.Duration
+	Plan   plan.Plan
 	Status v1alpha1.AnalysisRunStatus
 }
 
@@ -105,7 +106,7 @@ func (r Release) Play() (Result, error) {
 	now := r.Begins
 	analysis := run.Resume(planned, v1alpha1.AnalysisRunStatus{}, now)
 	result := func(ending Ending, at time.Time) (Result, error) {
-		return Result{Ending: ending, After: at.Sub(Start), Status: analysis.Status()}, nil
+		return Result{Ending: ending, After: at.Sub(Start), Plan: planned, Status: analysis.Status()}, nil
 	}
 	for schedule := analysis.Step(now); !analysis.Done(); schedule = analysis.Step(now) {
 		*r.Clock = now

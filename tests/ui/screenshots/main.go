@@ -1,5 +1,6 @@
 // Command screenshots makes docs/images from two real releases of the example service: one that
-// stays healthy, and one whose errors rise. It needs Prometheus, Chromium and tmux.
+// stays healthy, and one whose errors rise. The picture of a verification is of one of the
+// scorecard's simulated releases. It needs Prometheus, Chromium and tmux.
 package main
 
 import (
@@ -57,9 +58,14 @@ func shoot(t testenv.T) int {
 	ui.Do(browser, chromedp.EmulateViewport(1000, 600))
 	capture("report.png", 1000, ui.Eval[int64](browser, `Math.ceil(document.querySelector(".metric").getBoundingClientRect().bottom) + 12`))
 
-	browser.Open(page + "/user-metadata")
-	browser.AwaitText("Rollout shop/checkout", "Last value")
-	capture("temporal-ui.png", 1500, 800)
+	show(verificationPage(t, "50% errors from 90 s on"))
+	ui.Do(browser, chromedp.EmulateViewport(1000, 600))
+	capture("verification.png", 1000, ui.Eval[int64](browser, `Math.ceil(document.querySelector(".signal").getBoundingClientRect().bottom) + 12`))
+
+	ui.Do(browser, chromedp.EmulateViewport(1500, 1200))
+	browser.Open(page + "/timeline")
+	browser.AwaitText("Failed: 0.")
+	capture("temporal-ui.png", 1500, 1200)
 	return 0
 }
 
