@@ -33,7 +33,7 @@ func covers(level *float64, sides *Sides) bool {
 		margin = 4
 	case Fraction:
 		margin = 2
-	case Seconds, Bytes, Cores:
+	case Seconds, Bytes, Cores, Multiple, BytesPerMinute:
 	}
 	if sides.Canary < sides.Stable { // too little is the harm
 		return sides.Canary >= *level/margin

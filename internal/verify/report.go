@@ -87,6 +87,9 @@ const (
 	Bytes     Unit = "bytes"
 	Cores     Unit = "cores"
 	PerMinute Unit = "per-minute"
+	// Multiple is a factor of what the stable pods have.
+	Multiple       Unit = "multiple"
+	BytesPerMinute Unit = "bytes-per-minute"
 )
 
 // Same gives each of the signals one outcome and summary, as when their source has no data.

@@ -27,6 +27,10 @@ func ScaleOf(unit verify.Unit, largest float64) Scale {
 		return Scale{1.0 / (1 << 30), " GiB"}
 	case unit == verify.Cores:
 		return Scale{1, " cores"}
+	case unit == verify.Multiple:
+		return Scale{1, "×"}
+	case unit == verify.BytesPerMinute:
+		return Scale{1.0 / (1 << 20), " MiB/min"}
 	case unit == verify.PerMinute:
 		return Scale{1, "/min"}
 	}

@@ -185,7 +185,7 @@ func (w *Watcher) judge(look *verify.Look, active []related) verify.Report {
 		switch {
 		case a.side == stable && a.Firing:
 			sides.Stable++
-		case a.side != stable:
+		case a.side != stable && !look.Accepts(verifyspec.Alerts, a.name(), nil):
 			outcome, text := weigh(a, look, w.SharedAt[a.name()] != 0 && a.side == canary, look.Now.Sub(time.Unix(w.Since[state], 0)))
 			findings[outcome] = append(findings[outcome], verify.Finding{Subject: a.name(), Text: text})
 			if a.Firing {

@@ -64,13 +64,13 @@ func pod(hash, suffix, address string) corev1.Pod {
 }
 
 // play looks once a minute, and spells the outcomes by their first letters, with a dot for Skipped.
-func (r rules) play(t *testing.T, looks int, signals verifyspec.Adjustments) (outcomes, said string) {
+func (r rules) play(t *testing.T, looks int, signals verifyspec.Adjustments, accepted ...verifyspec.Acceptance) (outcomes, said string) {
 	memory := []byte("{}")
 	for minute := 1; minute <= looks; minute++ {
 		watcher := Watcher{Source: r}
 		require.NoError(t, json.Unmarshal(memory, &watcher))
 		reports, err := watcher.Look(t.Context(), &verify.Look{
-			Now: start.Add(time.Duration(minute) * time.Minute), RunStartedAt: start, Watch: 5 * time.Minute, Namespace: "shop", Signals: signals,
+			Now: start.Add(time.Duration(minute) * time.Minute), RunStartedAt: start, Watch: 5 * time.Minute, Namespace: "shop", Signals: signals, Accepted: accepted,
 			Release: workload.Release{Name: "cart", CanarySet: "cart-new", StableSet: "cart-old", CanaryService: "cart-canary", StableService: "cart-stable"},
 			Canary:  []corev1.Pod{pod("new", "a", "10.0.0.1")},
 			Stable:  []corev1.Pod{pod("old", "a", "10.0.0.2"), pod("old", "b", "10.0.0.3"), pod("old", "c", "10.0.0.4")},
@@ -139,4 +139,11 @@ func TestWhenAnAlertCounts(t *testing.T) {
 
 	outcomes, _ := rules{{all, 1, 1, never, false}}.play(t, 3, verifyspec.Adjustments{verifyspec.Alerts: []byte("3")})
 	require.Equal(t, "ssh", outcomes, "a loosened alert must fire for longer")
+}
+
+func TestAnAcceptedAlertHidesNoOther(t *testing.T) {
+	two := rules{{"service=cart", 1, 2, never, false}, {"service=cart,alertname=Slow", 4, 4, never, false}}
+	outcomes, said := two.play(t, 4, nil, verifyspec.Acceptance{Signal: verifyspec.Alerts, Subject: "Errors"})
+	require.Equal(t, "ccch", outcomes)
+	require.NotContains(t, said, "Errors")
 }

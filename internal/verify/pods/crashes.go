@@ -40,6 +40,8 @@ type crashes struct {
 	Canary   [troubles]int      `json:"canary"`
 	Stable   [troubles]int      `json:"stable"`
 	StartUps map[string]startUp `json:"startUps,omitempty"`
+	// Earlier is the start-up of the stable pods of earlier releases. A race shows in only some pods.
+	Earlier map[string]startUp `json:"earlier,omitempty"`
 }
 
 // seen is how a container stood at the last look.
@@ -59,7 +61,7 @@ func (c *crashes) look(s snapshot) (verify.Report, incident) {
 	c.Seen = map[string]seen{}
 	c.collect(s, s.Canary, before, func(_ *corev1.Pod, kind trouble, found incident) {
 		c.Canary[kind] += found.Times
-		c.Tallies[kind].addCanary(found)
+		c.Tallies[kind].addCanary(s, verifyspec.Crashes, found)
 	})
 	c.collect(s, s.Stable, before, func(pod *corev1.Pod, kind trouble, found incident) {
 		c.Stable[kind] += found.Times
@@ -120,7 +122,7 @@ func (c *crashes) newExits(s snapshot, pod *corev1.Pod, status corev1.ContainerS
 	if times == 0 || lostWithNode(end) || (!end.FinishedAt.IsZero() && end.FinishedAt.Time.Before(s.since)) {
 		return restart, incident{}
 	}
-	usual := c.StartUps[status.Name]
+	usual := c.StartUps[status.Name].with(c.Earlier[status.Name])
 	atStart := usual.resembles(pod, count, end)
 	switch {
 	case first && pod.CreationTimestamp.Add(startUpTime).Before(s.since):
@@ -135,7 +137,13 @@ func (c *crashes) newExits(s snapshot, pod *corev1.Pod, status corev1.ContainerS
 	unsure := atStart && count == 1 && len(c.StartUps) > 0 && (!usual.Clean || slices.ContainsFunc(s.canary, func(other *corev1.Pod) bool {
 		return s.ready(other) && !slices.ContainsFunc(workload.Containers(other, s.ignored), func(o corev1.ContainerStatus) bool { return o.RestartCount > 0 })
 	}))
-	return troubleOf(end), incident{Pod: pod.Name, Container: status.Name, At: end.FinishedAt.Time, Times: times, Unsure: unsure, Text: describeExit(pod, status, count, end)}
+	subject := troubleNames[troubleOf(end)] + " of " + status.Name
+	if atStart {
+		subject += " at start-up"
+	}
+	return troubleOf(end), incident{
+		Pod: pod.Name, Container: status.Name, Subject: subject, At: end.FinishedAt.Time, Times: times, Unsure: unsure, Text: describeExit(pod, status, count, end),
+	}
 }
 
 // resizing reports whether a resize is about to restart one of the pod's containers.
@@ -178,7 +186,7 @@ func (c *crashes) judge(s snapshot) (verify.Report, incident) {
 
 		t := &c.Tallies[kind]
 		outcome := t.judge(s, s.Signals.Leeway(verifyspec.Crashes), s.recovered(t.Latest.Pod))
-		finding := verify.Finding{Subject: t.Latest.Container, Text: t.Latest.Text, Sides: &sides}
+		finding := verify.Finding{Subject: t.Latest.Subject, Text: t.Latest.Text, Sides: t.sides(s, t.Latest.Subject)}
 		if len(s.stable) > 0 {
 			finding.Text += fmt.Sprintf("; %s had %s, and %s had %d", workload.Count(max(len(s.canary), 1), "canary pod"),
 				workload.Count(c.Canary[kind], troubleNames[kind]), workload.Count(len(s.stable), "stable pod"), c.Stable[kind])
@@ -198,7 +206,7 @@ func (c *crashes) judge(s snapshot) (verify.Report, incident) {
 	case !slices.ContainsFunc(s.canary, hasStarted):
 		report.Outcome, report.Summary = verify.Starting, s.whyNoneIsReady()
 	case report.Sides.Canary > 0:
-		report.Summary = fmt.Sprintf("%.0f so far, and none stands out from the stable pods' now", report.Sides.Canary)
+		report.Summary = fmt.Sprintf("%.0f so far, and none counts against it now", report.Sides.Canary)
 	case slices.ContainsFunc(s.canary, c.exitedAtStart):
 		report.Summary = "none but at start-up, as in the stable pods"
 	default:

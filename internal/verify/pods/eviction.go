@@ -32,7 +32,7 @@ func evictionOf(pod *corev1.Pod, ignored []string) (incident, bool) {
 		return incident{}, false
 	}
 	message := strings.TrimSuffix(plaintext.Cut(plaintext.Line(pod.Status.Message), 400), ".")
-	found := incident{Pod: pod.Name, Text: "pod " + pod.Name + " was evicted: " + message, At: evictedAt(pod), Times: 1, Unsure: true}
+	found := incident{Pod: pod.Name, Subject: troubleNames[eviction], Text: "pod " + pod.Name + " was evicted: " + message, At: evictedAt(pod), Times: 1, Unsure: true}
 	if overOwnLimit.MatchString(message) {
 		found.Unsure = false
 		return found, true

@@ -93,7 +93,7 @@ func (r *readiness) look(s snapshot, resizing func(*corev1.Pod) bool) verify.Rep
 	r.Seen = map[string]int64{}
 	for _, pod := range s.canary {
 		if found, lost := r.newLoss(s, pod, before); lost && !resizing(pod) {
-			r.Losses.addCanary(found)
+			r.Losses.addCanary(s, verifyspec.Readiness, found)
 		}
 	}
 	var records []record
@@ -131,7 +131,7 @@ func (r *readiness) newLoss(s snapshot, pod *corev1.Pod, seen map[string]int64) 
 	if now != 0 {
 		r.Seen[key] = now
 	}
-	found := incident{Pod: pod.Name, At: time.Unix(max(now, -now), 0).UTC(), Times: 1, Unsure: true}
+	found := incident{Pod: pod.Name, Subject: "lost readiness", At: time.Unix(max(now, -now), 0).UTC(), Times: 1, Unsure: true}
 	switch at := found.At.Format(time.TimeOnly); {
 	case now < 0 && now != before:
 		found.Text = fmt.Sprintf("pod %s lost readiness at %s UTC: %s", pod.Name, at, s.obstacleOf(pod).text)
@@ -171,8 +171,13 @@ func (r *readiness) judge(s snapshot, resizing func(*corev1.Pod) bool) map[verif
 			outcome, finding = r.Starts.judge(s, pod, leeway)
 		} else if s.Now.Sub(later(lostAt, r.Starts.OutageAt)) >= longestLoss {
 			obstacle := s.obstacleOf(pod)
-			outcome, finding = verify.Harm, verify.Finding{Subject: obstacle.subject, Text: fmt.Sprintf(
-				"pod %s lost readiness %s ago, and has not regained it: %s", pod.Name, s.Now.Sub(lostAt).Round(time.Second), obstacle.text)}
+			outcome, finding = verify.Harm, verify.Finding{
+				Subject: obstacle.subject + " stays unready", Sides: &verify.Sides{Canary: s.Now.Sub(lostAt).Seconds(), Unit: verify.Seconds},
+				Text: fmt.Sprintf("pod %s lost readiness %s ago, and has not regained it: %s", pod.Name, s.Now.Sub(lostAt).Round(time.Second), obstacle.text),
+			}
+		}
+		if outcome != "" && s.Accepts(verifyspec.Readiness, finding.Subject, finding.Sides) {
+			continue
 		}
 		if r.Blamed[key] || outcome == verify.Harm {
 			blamed[key] = true
@@ -188,7 +193,8 @@ func (r *readiness) judge(s snapshot, resizing func(*corev1.Pod) bool) map[verif
 	if r.Losses.Count > 1 {
 		text += fmt.Sprintf("; the canary has lost it %d times", r.Losses.Count)
 	}
-	findings[outcome] = append(findings[outcome], verify.Finding{Text: text})
+	subject := r.Losses.Latest.Subject
+	findings[outcome] = append(findings[outcome], verify.Finding{Subject: subject, Text: text, Sides: r.Losses.sides(s, subject)})
 	if len(findings[verify.Harm]) > 0 {
 		r.Losses.forget()
 	}

@@ -195,7 +195,10 @@ func (st *starts) judge(s snapshot, pod *corev1.Pod, leeway float64) (verify.Out
 	if float64(waited) < float64(allowed)*leeway {
 		return "", verify.Finding{}
 	}
-	finding := verify.Finding{Subject: found.subject, Text: fmt.Sprintf("pod %s is not ready after %s: %s", pod.Name, s.Now.Sub(scheduledAt(pod)).Round(time.Second), found.text)}
+	finding := verify.Finding{
+		Subject: found.subject + " does not start", Sides: &verify.Sides{Canary: waited.Seconds(), Stable: min(st.Usual, waited).Seconds(), Unit: verify.Seconds},
+		Text: fmt.Sprintf("pod %s is not ready after %s: %s", pod.Name, s.Now.Sub(scheduledAt(pod)).Round(time.Second), found.text),
+	}
 	// If the stable pods suffer too, or most canary pods are ready, the fault may be a dependency's or a node's.
 	if shared || most(s.canary, s.ready) {
 		return verify.Suspect, finding

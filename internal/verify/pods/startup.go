@@ -1,11 +1,13 @@
 package pods
 
 import (
+	"encoding/json"
 	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/assay/assay/internal/verify"
 	"github.com/assay/assay/internal/verify/workload"
 )
 
@@ -41,12 +43,42 @@ func startUpsOf(s snapshot, known map[string]startUp) map[string]startUp {
 			case count == 0:
 				usual.Clean = true
 			case end != nil && !lostWithNode(end) && count <= mostStartUpExits && exitedAtStart(pod, count, end, slowestExit):
-				usual.Exits, usual.Ran, usual.OOM = max(usual.Exits, count), max(usual.Ran, ranFor(end)), usual.OOM || oomKilled(end)
+				usual = usual.with(startUp{Exits: count, Ran: ranFor(end), OOM: oomKilled(end)})
 			}
 			startUps[status.Name] = usual
 		}
 	}
 	return startUps
+}
+
+// with adds the exits that other pods had.
+func (u startUp) with(other startUp) startUp {
+	u.Exits, u.Ran, u.OOM = max(u.Exits, other.Exits), max(u.Ran, other.Ran), u.OOM || other.OOM
+	return u
+}
+
+// Lesson implements verify.Learner. It holds the exits at start-up that this release's own stable pods had.
+func (w *Watcher) Lesson() json.RawMessage {
+	exited := maps.Clone(w.Crashes.StartUps)
+	maps.DeleteFunc(exited, func(_ string, u startUp) bool { return u.Exits == 0 })
+	lesson, err := json.Marshal(exited)
+	if err != nil || len(exited) == 0 || len(lesson) > verify.MostLessonBytes {
+		return nil
+	}
+	return lesson
+}
+
+// Learn implements verify.Learner.
+func (w *Watcher) Learn(lessons []json.RawMessage) {
+	w.Crashes.Earlier = map[string]startUp{}
+	for _, lesson := range lessons {
+		var exited map[string]startUp
+		if json.Unmarshal(lesson, &exited) == nil {
+			for name, u := range exited {
+				w.Crashes.Earlier[name] = w.Crashes.Earlier[name].with(u)
+			}
+		}
+	}
 }
 
 func exitedAtStart(pod *corev1.Pod, count int, end *corev1.ContainerStateTerminated, within time.Duration) bool {

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mathext"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/verify"
 	"github.com/assay/assay/internal/verify/workload"
 )
@@ -27,6 +28,7 @@ const (
 type incident struct {
 	Pod       string    `json:"pod"`
 	Container string    `json:"container,omitempty"`
+	Subject   string    `json:"subject"`
 	Text      string    `json:"text"`
 	At        time.Time `json:"at"`
 	Times     int       `json:"times"`
@@ -39,6 +41,8 @@ type incident struct {
 type tally struct {
 	// Count is the canary's incidents, less those that earlier episodes shared with the stable pods.
 	Count int `json:"count,omitempty"`
+	// BySubject counts all of the canary's, the accepted ones too.
+	BySubject map[string]int `json:"bySubject,omitempty"`
 	// Sure says that one of them is not Unsure.
 	Sure   bool     `json:"sure,omitempty"`
 	Latest incident `json:"latest,omitzero"`
@@ -51,11 +55,30 @@ type tally struct {
 	Rate float64 `json:"rate,omitempty"`
 }
 
-func (t *tally) addCanary(found incident) {
+// addCanary leaves out an incident that a person has accepted, unless there are now far more of it.
+func (t *tally) addCanary(s snapshot, signal verifyspec.Signal, found incident) {
+	if t.BySubject == nil {
+		t.BySubject = map[string]int{}
+	}
+	if t.BySubject[found.Subject] += found.Times; s.Accepts(signal, found.Subject, t.sides(s, found.Subject)) {
+		return
+	}
 	t.Count, t.Sure, t.Began = t.Count+found.Times, t.Sure || !found.Unsure, cmp.Or(t.Began, found.At)
 	if !found.At.Before(t.Latest.At) {
 		t.Latest = found
 	}
+}
+
+// exposure is the time for which the canary's pods have run, in all. An early incident is weighed against
+// the whole watch, since it could have come at any time in it.
+func (s snapshot) exposure() time.Duration {
+	return time.Duration(max(len(s.canary), 1)) * max(s.Now.Sub(s.since), s.Watch, time.Second)
+}
+
+// sides gives a finding's size, in incidents a minute for each pod.
+func (t *tally) sides(s snapshot, subject string) *verify.Sides {
+	canary := float64(t.BySubject[subject]) / s.exposure().Minutes()
+	return &verify.Sides{Canary: canary, Stable: min(t.Rate*60, canary), Unit: verify.PerMinute}
 }
 
 func (t *tally) addStable(s snapshot, pod *corev1.Pod, found incident) {
@@ -118,8 +141,7 @@ func (t *tally) judge(s snapshot, leeway float64, recovered bool) verify.Outcome
 	for _, key := range slices.Sorted(maps.Keys(t.Shared)) {
 		shared += t.Shared[key]
 	}
-	// An early incident is weighed against the whole watch, since it could have come at any time in it.
-	expected := max(shared, t.Rate*float64(len(s.canary))*max(s.Now.Sub(s.since), s.Watch).Seconds())
+	expected := max(shared, t.Rate*s.exposure().Seconds())
 	chance := mathext.GammaIncReg(float64(t.Count), expected*leeway) // the Poisson tail
 	stoodOut := chance < verify.Chance() && (t.Sure || t.Count > 1) && float64(t.Count) >= leeway
 	switch quiet := s.Now.Sub(t.Latest.At) >= quietTime; {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/text/logtext"
 	"github.com/assay/assay/internal/verify"
 )
@@ -174,6 +175,8 @@ func finishedInit(policy corev1.ContainerRestartPolicy) event {
 type release struct {
 	canary, stable []life
 	ignored        []string
+	accepted       []verifyspec.Acceptance
+	lessons        []json.RawMessage
 	// fails is the second of the only look that finds harm, or zero.
 	fails int
 	// held is how many looks find a suspect before that.
@@ -182,7 +185,10 @@ type release struct {
 }
 
 // play looks every 30 s for 20 minutes, and passes the watcher through JSON as a run does.
-func (r release) play(t *testing.T) {
+func (r release) play(t *testing.T) { r.end(t) }
+
+// end returns the findings that failed the canary, and the watcher's lesson.
+func (r release) end(t *testing.T) (accepted []verifyspec.Acceptance, lesson json.RawMessage) {
 	if r.stable == nil {
 		r.stable = times(3, old())
 	}
@@ -191,16 +197,20 @@ func (r release) play(t *testing.T) {
 	for now := 30; now <= 1200 && fails == 0; now += 30 {
 		watcher := Watcher{Ignored: r.ignored, Cause: func(context.Context, *corev1.Pod, string, bool) (logtext.Cause, error) { return logtext.Cause{}, nil }}
 		require.NoError(t, json.Unmarshal(memory, &watcher))
-		look := verify.Look{Now: at(now).Time, RunStartedAt: start, Watch: 5 * time.Minute, Canary: podsAt("canary", r.canary, now), Stable: podsAt("stable", r.stable, now)}
+		if now == 30 {
+			watcher.Learn(r.lessons)
+		}
+		look := verify.Look{Accepted: r.accepted, Now: at(now).Time, RunStartedAt: start, Watch: 5 * time.Minute, Canary: podsAt("canary", r.canary, now), Stable: podsAt("stable", r.stable, now)}
 		var err error
 		reports, err = watcher.Look(t.Context(), &look)
 		require.NoError(t, err)
 		memory, err = json.Marshal(watcher)
 		require.NoError(t, err)
+		lesson = watcher.Lesson()
 		for _, report := range reports {
 			switch said += report.Says() + "\n"; report.Outcome {
 			case verify.Harm:
-				fails = now
+				fails, accepted = now, report.Acceptances()
 				require.Contains(t, report.Says(), r.says)
 				again, _ := watcher.Look(t.Context(), &look)
 				require.NotContains(t, []verify.Outcome{again[0].Outcome, again[1].Outcome}, verify.Harm, "a cause fails the canary once")
@@ -216,6 +226,7 @@ func (r release) play(t *testing.T) {
 	if fails == 0 && held < 20 {
 		require.Equal(t, []verify.Outcome{verify.Clear, verify.Clear}, []verify.Outcome{reports[0].Outcome, reports[1].Outcome}, said)
 	}
+	return accepted, lesson
 }
 
 func one(events ...event) []life { return []life{fresh(events...)} }
@@ -312,4 +323,25 @@ func TestReadiness(t *testing.T) {
 	} {
 		t.Run(name, r.play)
 	}
+}
+
+func TestAcceptedFindings(t *testing.T) {
+	accepted, _ := release{canary: one(crashesAt(70)), fails: 90}.end(t)
+	release{canary: one(crashesAt(200)), accepted: accepted}.play(t)
+	release{canary: one(crashesAt(every(30, 70)...)), accepted: accepted, fails: 210}.play(t)
+	release{canary: append(one(exitsAt("OOMKilled", 65)), fresh(crashesAt(70))), accepted: accepted, fails: 90, says: "OOM"}.play(t)
+
+	accepted, _ = release{canary: one(crashesAt(3)), fails: 30}.end(t)
+	release{canary: one(crashesAt(3)), accepted: accepted}.play(t)
+	release{canary: one(crashesAt(3, 100)), accepted: accepted, fails: 120}.play(t)
+
+	accepted, _ = release{canary: one(unready(0, 600)), fails: 510}.end(t)
+	release{canary: one(unready(0, 600)), accepted: accepted}.play(t)
+	release{canary: one(unready(0, 9999)), accepted: accepted, fails: 780}.play(t)
+}
+
+func TestARaceAtStartUpIsRemembered(t *testing.T) {
+	_, lesson := release{canary: one(), stable: []life{old(), old(crashesAt(-day + 3))}}.end(t)
+	_, next := release{canary: one(crashesAt(3)), lessons: []json.RawMessage{[]byte(`"unreadable"`), lesson}}.end(t)
+	require.Nil(t, next, "a lesson is not passed on, so that it can be forgotten")
 }

@@ -23,7 +23,10 @@ const (
 	// leastExcess is in cores. Small amounts differ many times over by chance.
 	leastExcess = 0.05
 	// mostThrottled is the part of the time, on top of twice the stable pods'.
-	mostThrottled = 0.2
+	mostThrottled     = 0.2
+	throttlingSubject = "throttling"
+	// dip is the part of its limit under which a suspect is cleared at once.
+	dip = 0.9
 	// staleAfter is how long the stable pods' CPU is used after their work has ended. The load changes meanwhile.
 	staleAfter = 15 * time.Minute
 )
@@ -147,24 +150,33 @@ func (c *cpu) judge(s snapshot, name string, work, leeway float64, warm bool) ve
 	if max(throttling.Canary, throttling.Stable) >= 0.01 {
 		report.Rows = []verify.Row{{Name: "time throttled", Sides: throttling}}
 	}
-	overBy := max(c.Canary.Cores/cores, c.Canary.Throttled/throttled)
+	// A finding's size is a multiple of what a stable pod would need, which the day's load does not change.
+	cost := verify.Sides{Canary: c.Canary.Cores / cores * mostForWork * leeway, Stable: 1, Unit: verify.Multiple}
+	over := func(subject string, sides *verify.Sides, factor float64) float64 {
+		if factor > dip && s.Accepts(verifyspec.CPU, subject, sides) {
+			return 0
+		}
+		return factor
+	}
+	overCores := over("", &cost, c.Canary.Cores/cores)
+	overBy := max(overCores, over(throttlingSubject, &throttling, c.Canary.Throttled/throttled))
 	// A suspect that dips just under the limit is still watched for its time.
 	proven := !c.OverSince.IsZero() && s.Now.Sub(c.OverSince) >= s.Scaled(3*time.Minute, time.Minute)
-	if dipped := !c.OverSince.IsZero() && !proven && overBy > 0.9; !warm || (overBy <= 1 && !dipped) {
+	if dipped := !c.OverSince.IsZero() && !proven && overBy > dip; !warm || (overBy <= 1 && !dipped) {
 		if c.OverSince, c.OverBy = (time.Time{}), 0; overBy > 1 {
 			report.Outcome, report.Summary = verify.Early, "the canary's CPU is high, which may be warm-up"
 		}
 		return report
 	}
-	finding := verify.Finding{Sides: report.Sides, Text: fmt.Sprintf("the canary uses too much CPU: pods such as %s use %s, where a stable pod uses %s",
+	finding := verify.Finding{Sides: &cost, Text: fmt.Sprintf("the canary uses too much CPU: pods such as %s use %s, where a stable pod uses %s",
 		name, millicores(c.Canary.Cores), millicores(c.Stable.Cores))}
 	if math.Abs(work-1) > 0.2 {
 		finding.Text += fmt.Sprintf(" for %.2g times their work", 1/max(work, 0.01))
 	} else {
 		finding.Text += " for the same work"
 	}
-	if c.Canary.Cores/cores < overBy {
-		finding = verify.Finding{Subject: "throttling", Sides: &throttling, Text: fmt.Sprintf(
+	if overCores < overBy {
+		finding = verify.Finding{Subject: throttlingSubject, Sides: &throttling, Text: fmt.Sprintf(
 			"the canary is throttled: pods such as %s are at their CPU limit %.0f%% of the time, and the stable pods %.0f%%", name, 100*throttling.Canary, 100*throttling.Stable)}
 	}
 	// CPU that is still falling is a long warm-up, so its time begins again.

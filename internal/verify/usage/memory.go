@@ -200,8 +200,15 @@ func (c *container) judge(s snapshot, name string, f followed, window, watched t
 	if f.curve.span() >= 4*w {
 		whole = growthOf(f, b, f.curve.span()/steadyWindows, factor*c.Growth[1])
 	}
+	// A leak's size is what it gains in a minute, since what it holds never stops growing.
+	gain := func(g growth) *verify.Sides {
+		return &verify.Sides{Canary: g.slope * 60, Stable: min(c.Growth[0], g.slope) * 60, Unit: verify.BytesPerMinute}
+	}
 	describe := func(g growth) []verify.Finding {
-		return []verify.Finding{{Subject: name, Text: c.describe(name, f, b, g), Sides: report.Sides}}
+		return []verify.Finding{{Subject: name, Text: c.describe(name, f, b, g), Sides: gain(g)}}
+	}
+	for _, g := range []*growth{&recent, &whole} {
+		g.fast = g.fast && !s.Accepts(verifyspec.Memory, name, gain(*g))
 	}
 	switch {
 	case recent.leaks(b):
@@ -214,7 +221,7 @@ func (c *container) judge(s snapshot, name string, f followed, window, watched t
 	case recent.mayLeak(f, b, w):
 		report.Outcome, report.Findings = verify.Suspect, describe(recent)
 	default:
-		report.Summary += ", with no sign of a leak"
+		report.Summary += ", with no growth that counts as a leak"
 	}
 	return report
 }

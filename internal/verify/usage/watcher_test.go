@@ -66,6 +66,7 @@ type release struct {
 	// stableUntil is the minute at which the stable pods are gone, and three cold canary pods join.
 	stableUntil float64
 	signals     verifyspec.Adjustments
+	accepted    []verifyspec.Acceptance
 
 	// The canary must fail between these minutes. If they are zero, it must not, and must be clear from passes on.
 	fails  [2]float64
@@ -110,7 +111,7 @@ func (u use) pod(name string, created time.Time) corev1.Pod {
 func minutes(m float64) time.Time { return start.Add(time.Duration(m * float64(time.Minute))) }
 
 func (r release) lookAt(minute float64) *verify.Look {
-	look := &verify.Look{Now: minutes(minute), RunStartedAt: start, Watch: 5 * time.Minute, Weight: r.weight, Signals: r.signals, Release: workload.Release{Promoted: r.promoted}}
+	look := &verify.Look{Now: minutes(minute), RunStartedAt: start, Watch: 5 * time.Minute, Weight: r.weight, Signals: r.signals, Accepted: r.accepted, Release: workload.Release{Promoted: r.promoted}}
 	look.Canary = []corev1.Pod{r.canary.pod("canary", start)}
 	for i := range 3 {
 		if r.stableUntil == 0 || minute < r.stableUntil {
@@ -123,7 +124,10 @@ func (r release) lookAt(minute float64) *verify.Look {
 }
 
 // play looks every 30 s for an hour, and passes the watcher through JSON as a run does.
-func (r release) play(t *testing.T) {
+func (r release) play(t *testing.T) { r.end(t) }
+
+// end returns the findings that failed the canary.
+func (r release) end(t *testing.T) (accepted []verifyspec.Acceptance) {
 	for seed := range uint64(3) {
 		r.random = rand.New(rand.NewPCG(seed, 0))
 		memory, failed, lastHeld, firstPass, said := []byte("{}"), 0.0, 0.0, 0.0, ""
@@ -147,7 +151,7 @@ func (r release) play(t *testing.T) {
 					lastHeld, said = minute, said+fmt.Sprintln(minute, report.Outcome, report.Says())
 				}
 				if report.Outcome == verify.Harm {
-					failed = minute
+					failed, accepted = minute, report.Acceptances()
 					require.Contains(t, report.Says(), r.says)
 				}
 			}
@@ -162,6 +166,19 @@ func (r release) play(t *testing.T) {
 			require.Zero(t, firstPass, "it would have been promoted first:\n%s", said)
 		}
 	}
+	return accepted
+}
+
+func TestAcceptedFindings(t *testing.T) {
+	leak, early := use{memory: rises(500, 21, 1000)}, [2]float64{4, 9}
+	accepted := release{canary: leak, fails: early}.end(t)
+	release{canary: leak, accepted: accepted}.play(t)
+	release{canary: use{memory: rises(500, 80, 1000)}, accepted: accepted, fails: early}.play(t)
+
+	accepted = release{canary: use{cpu: flat(0.6)}, fails: early}.end(t)
+	release{canary: use{cpu: flat(1.8)}, stable: use{cpu: flat(0.6)}, accepted: accepted}.play(t)
+	release{canary: use{cpu: flat(2)}, accepted: accepted, fails: early}.play(t)
+	release{canary: use{cpu: flat(0.6), throttled: flat(0.4)}, accepted: accepted, fails: early, says: "throttled"}.play(t)
 }
 
 func TestMemory(t *testing.T) {
