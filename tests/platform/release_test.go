@@ -26,7 +26,6 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/rollout"
-	"github.com/assay/assay/starter/internal/notify"
 	"github.com/assay/assay/tests/testenv"
 )
 
@@ -75,9 +74,12 @@ func (in *inbox) await(w team, path string, texts ...string) string {
 	return in.matching(path, texts...)[0]
 }
 
-func (in *inbox) awaitNotice(w team, path string, texts ...string) notify.Notice {
+// webhookNotice has the fields of a webhook's body that the tests read.
+type webhookNotice struct{ Rollout, Cause, Link string }
+
+func (in *inbox) awaitNotice(w team, path string, texts ...string) webhookNotice {
 	w.Helper()
-	var body struct{ Assay notify.Notice }
+	var body struct{ Assay webhookNotice }
 	require.NoError(w, json.Unmarshal([]byte(in.await(w, path, texts...)), &body))
 	return body.Assay
 }
