@@ -8,6 +8,7 @@ import (
 
 	"github.com/assay/assay/internal/analysis/verifyspec"
 	"github.com/assay/assay/internal/verify"
+	"github.com/assay/assay/internal/verify/workload"
 )
 
 const (
@@ -186,7 +187,12 @@ func rowsOf(results []result) (rows []verify.Row) {
 	const mostRows = 5
 	for _, r := range results {
 		if len(rows) < mostRows && r.seen.Amount > 0 {
-			rows = append(rows, verify.Row{Name: r.subject, Sides: *r.sides()})
+			row := verify.Row{Name: r.subject, Sides: *r.sides()}
+			if r.outcome == verify.Clear && r.excess() >= 1 {
+				// It is past the limit by chance, or was accepted. Beside that limit it would read as a failure.
+				row.Name, row.Limit = r.subject+" (of "+workload.Count(int(math.Round(r.seen.Requests)), "request")+")", nil
+			}
+			rows = append(rows, row)
 		}
 	}
 	return rows
