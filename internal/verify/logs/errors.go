@@ -87,7 +87,7 @@ func (l *look) weighNew(p *program, k *kind, lasts bool) verify.Outcome {
 	// So many entries at once may be the start of a flood, or of a fault that comes back.
 	const flurry = 10
 	s, quiet := k.Streak, l.now-k.Streak.Last
-	chance := p.chanceOfNew(p.rareKinds(k.Trace), s.Episodes, p.Canary.minus(s.CanaryFrom))
+	chance := p.chanceOfNew(p.rareKinds(k.Trace), s.Sightings, p.Canary.minus(s.CanaryFrom))
 	switch {
 	case lasts && chance <= harmChance(k.Trace):
 		return verify.Harm
@@ -164,7 +164,7 @@ func (l *look) errorsSummary() (verify.Outcome, string) {
 	if busiest.stableExposure(noSlot).Seconds == 0 {
 		return verify.Clear, summary + ", with no stable pods to compare with"
 	}
-	const most = 100
+	const most = 1000
 	needed := int(math.Ceil(leastEpisodes * l.Look.Signals.Leeway(verifyspec.LogErrors)))
 	for needed < most && busiest.chanceOfNew(busiest.rareKinds(false), needed, busiest.Canary) > verify.Chance() {
 		needed++

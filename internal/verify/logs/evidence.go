@@ -143,14 +143,14 @@ func (p *program) rareKinds(trace bool) float64 {
 	return rare + float64(few)/mostEpisodes
 }
 
-// chanceOfNew is about the chance that a good canary logs some kind in so many episodes, within the time
+// chanceOfNew is about the chance that a good canary shows some kind so many times, within the time
 // that is watched, while the stable pods never do.
-func (p *program) chanceOfNew(rare float64, episodes int, watched exposure) float64 {
+func (p *program) chanceOfNew(rare float64, sightings int, watched exposure) float64 {
 	share := func(canary exposure) float64 {
 		ratio := fairRatio(canary, p.withPast(p.stableExposure(noSlot)))
 		return ratio / (1 + ratio)
 	}
-	n := float64(episodes)
+	n := float64(sightings)
 	return rare * min(math.Pow(share(p.Canary), n), share(p.Canary)*n*math.Pow(share(watched), n-1))
 }
 

@@ -50,6 +50,7 @@ type kind struct {
 type occurrence struct {
 	at    int64
 	count int
+	pod   string
 }
 
 // counts are a stable pod's entries, its episodes, and the sum of the squares of their sizes. They are
@@ -71,6 +72,8 @@ type streak struct {
 	Last     int64 `json:"last"`
 	Entries  int   `json:"entries"`
 	Episodes int   `json:"episodes"`
+	// Sightings counts an episode once for each pod that took part in it.
+	Sightings int `json:"sightings"`
 	// EpisodeAt is when the last episode began, Size how many entries it has, and Largest the most that one had.
 	EpisodeAt int64 `json:"at"`
 	Size      int   `json:"size"`
@@ -103,12 +106,17 @@ func (k *kind) noteStable(slot int, at int64, count int, overlaps bool, episode 
 func (k *kind) extendStreak(p *program, before program, episode int64) {
 	s := &k.Streak
 	slices.SortFunc(k.fresh, func(a, b occurrence) int { return cmp.Compare(a.at, b.at) })
+	var inEpisode map[string]bool // nil for an episode that the last look has counted
 	for _, o := range k.fresh {
 		if s.Entries == 0 {
 			*s = streak{First: o.at, CanaryFrom: before.Canary, OverlapFrom: before.Overlap}
 		}
 		if o.at >= s.EpisodeAt+episode {
 			s.Episodes, s.EpisodeAt, s.Size = s.Episodes+1, o.at, 0
+			inEpisode = map[string]bool{}
+		}
+		if inEpisode != nil && !inEpisode[o.pod] {
+			s.Sightings, inEpisode[o.pod] = s.Sightings+1, true
 		}
 		k.Canary, s.Entries, s.Size, s.Last = k.Canary+o.count, s.Entries+o.count, s.Size+o.count, max(s.Last, o.at)
 		s.Largest = max(s.Largest, s.Size)
@@ -141,7 +149,7 @@ func (k *kind) absorb(other *kind) {
 	}
 	// Streaks that began in the same second are one incident.
 	if late.First > early.First {
-		early.Episodes += late.Episodes
+		early.Episodes, early.Sightings = early.Episodes+late.Episodes, early.Sightings+late.Sightings
 	}
 	early.Entries, early.Overlap, early.Largest = early.Entries+late.Entries, early.Overlap+late.Overlap, max(early.Largest, late.Largest)
 	early.Last, early.EpisodeAt = max(early.Last, late.Last), max(early.EpisodeAt, late.EpisodeAt)

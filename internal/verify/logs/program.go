@@ -145,7 +145,7 @@ func (l *look) recordCanary(c *container, since int64) {
 		c.eachEvent(seconds, func(k *kind, at int64, event tally.Event) {
 			// What a warming canary logs counts only if stable pods are known to start without it.
 			if at >= s.ready+l.warmUp || (c.StableStarts > 0 && k.StableStarts == 0) {
-				k.fresh = append(k.fresh, occurrence{at, event.Count})
+				k.fresh = append(k.fresh, occurrence{at, event.Count, c.pod.Name})
 				k.show(c.pod, event.Sighting)
 			}
 		})

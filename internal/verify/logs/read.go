@@ -41,6 +41,8 @@ type cursor struct {
 	StartUpRead bool `json:"s,omitempty"`
 	// Behind says that the last read met its bound, and left the rest to a follower.
 	Behind bool `json:"b,omitempty"`
+	// Skipped says that it left the rest unread. So busy a log that has no line just after that was rotated.
+	Skipped bool `json:"k,omitempty"`
 }
 
 // reading is what one look has read of one container.
@@ -143,7 +145,9 @@ func (l *look) readOn(ctx context.Context, c *container, previous bool) error {
 // takePoll adds the whole seconds of a read to the stretch, and accounts for those that it lacks.
 func (l *look) takePoll(c *container, s *stretch, got polled, followed tally.Followed, ended bool) {
 	cursor := &c.cursor
-	switch rotated := cursor.Anchored && (got.First == 0 || got.First > cursor.After); {
+	rotated := cursor.Anchored && (got.First == 0 || got.First > cursor.After)
+	rotated, cursor.Skipped = rotated || (cursor.Skipped && (got.First == 0 || got.First > cursor.After+1)), false
+	switch {
 	case rotated && followed.Live:
 		// Only the follower still has the old file.
 		if cursor.Behind = !followed.Idle; cursor.Behind {
@@ -183,14 +187,14 @@ func (l *look) takeLimited(c *container, s *stretch, got polled, mayFollow bool)
 	s.add(cursor, got.seconds)
 	s.until = min(s.until+1, skipTo)
 	s.missed += max(skipTo-s.until, 1)
-	cursor.After, cursor.Anchored, cursor.Until = max(cursor.After, skipTo-1), false, skipTo
+	cursor.After, cursor.Until, cursor.Anchored, cursor.Skipped = max(cursor.After, skipTo-1), skipTo, false, true
 }
 
 // add appends the seconds that come after the cursor, and moves it.
 func (s *stretch) add(cursor *cursor, seconds []tally.Second) {
 	if seconds = tally.After(seconds, cursor.After); len(seconds) > 0 {
 		s.seconds = append(s.seconds, seconds...)
-		cursor.After, cursor.Anchored = seconds[len(seconds)-1].At, true
+		cursor.After, cursor.Anchored, cursor.Skipped = seconds[len(seconds)-1].At, true, false
 	}
 }
 

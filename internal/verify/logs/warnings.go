@@ -18,7 +18,7 @@ const (
 // warningsReport is the signal warnings.
 func (l *look) warningsReport(ctx context.Context) verify.Report {
 	var found []judged
-	comparable := false
+	logged := false
 	for _, p := range l.programs {
 		if p.stableExposure(noSlot).Seconds == 0 {
 			continue
@@ -27,9 +27,9 @@ func (l *look) warningsReport(ctx context.Context) verify.Report {
 		for _, k := range all {
 			found = append(found, l.unlessAccepted(verifyspec.Warnings, l.weighWarning(p, k, all, taken)))
 		}
-		comparable = comparable || p.Canary.Entries+p.stableExposure(noSlot).Entries > 0
+		logged = logged || p.Canary.Entries+p.stableExposure(noSlot).Entries > 0
 	}
-	if !comparable {
+	if !logged {
 		return verify.Report{Signal: verifyspec.Warnings, Outcome: verify.Skipped, Summary: "there are no lines to compare"}
 	}
 	report := l.reportOn(ctx, verifyspec.Warnings, found)

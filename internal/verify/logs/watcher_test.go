@@ -141,11 +141,12 @@ func TestVerdicts(t *testing.T) {
 		says string
 		by   int
 	}{
-		"unchanged":   {canary: base},
-		"new kind":    {canary: base.with(fresh, every(100)), by: 90, says: "pod c0 logs an error that the stable pods do not (3 of 280 canary lines, 0 of 10120 stable lines): ERROR cart of … is nil"},
-		"late flood":  {canary: lateFlood(fresh), replicas: 1, by: 270, says: "do not"},
-		"stray line":  {canary: base.with(fresh, once(60))},
-		"stray burst": {canary: base.with(fresh, func(n, _ int) bool { return n >= 285 && n < 400 }), by: 390},
+		"unchanged":            {canary: base},
+		"new kind":             {canary: base.with(fresh, every(100)), by: 90, says: "pod c0 logs an error that the stable pods do not (3 of 280 canary lines, 0 of 10120 stable lines): ERROR cart of … is nil"},
+		"late flood":           {canary: lateFlood(fresh), replicas: 1, by: 270, says: "do not"},
+		"a flood on most pods": {canary: lateFlood(fresh), canaries: 12, replicas: 1, by: 240, says: "do not"},
+		"stray line":           {canary: base.with(fresh, once(60))},
+		"stray burst":          {canary: base.with(fresh, func(n, _ int) bool { return n >= 285 && n < 400 }), by: 390},
 		"one incident": {by: 390, canary: func(n, second int) string {
 			return base.with("ERROR there is no user "+word(n), func(n, _ int) bool { return n >= 305 && n < 315 })(n, second)
 		}},
@@ -324,10 +325,14 @@ func TestLinesThatWereNotReadAreNotTimeWithoutErrors(t *testing.T) {
 	look(t, r, 5)
 	require.Equal(t, verify.Clear, look(t, r, 300).Outcome)
 
-	r = release(t, "{}", pods("c", 1, 0, base.with(known, every(4))), pods("s", 4, -450, base))
-	r.Canary[0].Rotated = at(220)
-	look(t, r, 5)
-	require.Equal(t, verify.Harm, look(t, r, 300).Outcome)
+	worse := base.with(known, every(4))
+	pastTheBound := worse.with("INFO "+strings.Repeat("x", 1<<20), func(n, _ int) bool { return n >= 15 && n < 24 })
+	for _, canary := range []program{worse, pastTheBound} {
+		r = release(t, "{}", pods("c", 1, 0, canary), pods("s", 4, -450, base))
+		r.Canary[0].Rotated = at(820)
+		look(t, r, 8)
+		require.Equal(t, verify.Harm, look(t, r, 900).Outcome)
+	}
 }
 
 func TestAGapIsNamedAndARestartIsNone(t *testing.T) {
