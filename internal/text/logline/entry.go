@@ -52,7 +52,7 @@ func (e *Entry) Message() string {
 		return e.exception
 	}
 	if e.exception == "" {
-		return e.message
+		return cmp.Or(e.message, e.first)
 	}
 	return e.message + " " + e.exception
 }
@@ -62,7 +62,7 @@ func (e *Entry) Summary() string {
 	// A long line of JSON or logfmt may have its message after the point where a quote ends.
 	const longLine = 300
 	if len(e.first) > longLine || e.first == pythonTrace+":" {
-		return cmp.Or(e.Message(), e.first)
+		return e.Message()
 	}
 	return strings.TrimSpace(e.first + " " + e.exception)
 }

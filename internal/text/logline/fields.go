@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// fields holds what matters of a line of JSON or logfmt.
+// fields holds what matters of a line of JSON or logfmt. A level settles a routine line, so the rest of that is not read.
 type fields struct {
 	// level is named by a word, and numberedLevel by a number, which each logger counts in its own way.
 	level, numberedLevel Level
@@ -178,7 +178,7 @@ func (f *fields) readObject(prefix string, object gjson.Result) {
 		case prefix == "":
 			f.readObject(name+".", value)
 		}
-		return true
+		return f.level != Routine
 	})
 }
 
@@ -192,7 +192,6 @@ func startsWithPair(text string) bool {
 
 func (f *fields) readLogfmt(text string) {
 	decoder := logfmt.NewDecoderSize(strings.NewReader(text), len(text)+1)
-	// A level settles a routine line, so the rest of it is not read.
 	for decoder.ScanRecord(); f.level != Routine && decoder.ScanKeyval(); {
 		f.set(strings.ToLower(string(decoder.Key())), string(decoder.Value()))
 	}

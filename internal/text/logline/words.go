@@ -13,17 +13,17 @@ import (
 func Words(message string) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
 		const mostBytes = 2 << 10
-		text, previous, isValue := message, "", false
+		text, previous, isValue, inMessage := message, "", false, false
 		for len(text) > 0 && len(message)-len(text) < mostBytes {
 			var word string
+			escaped := strings.HasSuffix(message[:len(message)-len(text)], `\`)
 			switch c := text[0]; {
+			case c == '"' && !escaped && (inMessage || holdsMessage(previous)):
+				text, previous, isValue, inMessage = text[1:], "", false, !inMessage
+				continue
 			case c == '"' || c == '\'' || c == '`':
-				end := strings.IndexByte(text[1:], c) + 1
-				if end == 0 || holdsMessage(previous) {
-					text, isValue = text[1:], false
-					continue
-				}
-				word, text, isValue = text[1:end], text[end+1:], true
+				word, text = cutQuoted(text, escaped)
+				isValue = true
 			case partsWords[c]:
 				text, isValue = text[1:], (isValue && c != ' ') || (c == '=' && !holdsMessage(previous))
 				continue
@@ -34,13 +34,28 @@ func Words(message string) iter.Seq2[string, bool] {
 				}
 				word, text = text[:end], text[end:]
 			}
+			// A word with two apostrophes is quoted, as Python's b'text' is.
 			bare := strings.Trim(word, ":.-!?'`")
-			if bare != "" && !yield(word, !isValue && isPlain(bare)) {
+			if bare != "" && !yield(word, !isValue && isPlain(bare) && strings.Count(word, "'") < 2) {
 				return
 			}
 			previous, isValue = cmp.Or(bare, previous), false
 		}
 	}
+}
+
+// cutQuoted returns what is between the quote that a text starts with and its partner. A double
+// quote with no partner was cut, and runs to the end.
+func cutQuoted(text string, escaped bool) (quoted, rest string) {
+	for end := 1; end < len(text); end++ {
+		if text[end] == text[0] && (escaped || text[end-1] != '\\') {
+			return text[1:end], text[end+1:]
+		}
+	}
+	if text[0] == '"' {
+		return text[1:], ""
+	}
+	return "", text[1:]
 }
 
 var partsWords = [256]bool{' ': true, '\t': true, '\n': true, '\r': true, '=': true, ',': true, ';': true, '|': true,

@@ -88,6 +88,17 @@ func TestAShapeLeavesOutWhatVaries(t *testing.T) {
 	require.Equal(t, "ERROR cart … of … with plan … and … in … java.io.IOException: closed by …", door.Shape(raw, func(word string) bool { return word != "bob" }).String())
 }
 
+func TestQuotedTextStaysOutOfAShape(t *testing.T) {
+	for text, shape := range map[string]string{
+		`lost err="no route" user="ann" plan="gold"`: "lost err no route user … plan …",
+		`lost err="no user \"ann\" here" by "bob"`:   "lost err no user … here by …",
+		`lost "a \"ann\" b" and b'bob', didn't it`:   "lost … and … didn't it",
+		`lost "ann smith`: "lost …",
+	} {
+		assert.Equal(t, shape, door.Shape(New(text), nil).String())
+	}
+}
+
 func TestRawTextCannotBePrintedOrStored(t *testing.T) {
 	holder := struct{ Shown, hidden Raw }{New("private"), New("private")}
 	stored, err := json.Marshal(holder)
@@ -112,6 +123,7 @@ func TestCause(t *testing.T) {
 		{"Traceback (most recent call last):\n" + frames("  File \"%s.py\", line %d, in f\n    f()\n") + "KeyError: 'DB_URL'\n", "KeyError: …", "KeyError: 'DB_URL'"},
 		{"/app/a.js:1\nthrow e\n^\n\nTypeError: x is undefined\n" + frames("    at %s (/app/a.js:%d:1)\n") + "\nNode.js v22.1.0\n", "TypeError: x is undefined", "Node.js v22.1.0"},
 		{`{"level":"fatal","msg":"cannot log in with correct-horse"}`, "cannot log in with …", "cannot log in with *****"},
+		{strings.Repeat("INFO served\n", 30) + `{"level":"info","msg":"giving up","user":"ann"}`, "giving up …", `"user":"ann"`},
 		{strings.Repeat("INFO served\n", 30) + "no such flag: --port\n", "no such flag: --port", "INFO served\nno such flag"},
 	} {
 		cause := door.Cause(New(before + c.log))

@@ -98,7 +98,8 @@ func (j judged) sides() verify.Sides {
 	if j.outcome != verify.Clear && k.Streak.Entries > 0 {
 		sides.Canary = perMinute(k.Streak.Entries, j.Canary.minus(k.Streak.CanaryFrom))
 	}
-	if j.limit > 0 && sides.Stable > 0 {
+	// A few entries can be past the limit by chance, so only a failure shows it.
+	if j.outcome == verify.Harm && j.limit > 0 && sides.Stable > 0 {
 		sides.Limit = new(j.limit * sides.Stable)
 	}
 	return sides
