@@ -57,8 +57,8 @@ func bounded(names []string) (kept []string) {
 
 // rolloutOf returns nil if the run has no Rollout, or if that cannot be read.
 func (a *Activities) rolloutOf(ctx context.Context, live *v1alpha1.AnalysisRun) (found *rollout.Rollout) {
-	owner := metav1.GetControllerOf(live)
-	if owner == nil || owner.Kind != v1alpha1.KindRollout {
+	owner := rollout.OwnerOf(live)
+	if owner == nil {
 		return nil
 	}
 	object, err := a.cluster.Dynamic.Resource(v1alpha1.Rollouts).Namespace(live.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})

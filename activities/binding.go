@@ -41,8 +41,8 @@ func (a *Activities) bindOnce(ctx context.Context, run contract.RunRef, live *v1
 
 // readRollout returns the Rollout that owns a run, or nil if there is none.
 func (a *Activities) readRollout(ctx context.Context, live *v1alpha1.AnalysisRun) (*unstructured.Unstructured, error) {
-	owner := metav1.GetControllerOf(live)
-	if owner == nil || owner.Kind != v1alpha1.KindRollout {
+	owner := rollout.OwnerOf(live)
+	if owner == nil {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)

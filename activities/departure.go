@@ -45,7 +45,7 @@ func (a *Activities) departureOf(ctx context.Context, live *v1alpha1.AnalysisRun
 	for i := range list.Items {
 		var audit contract.Audit
 		other, _ := kube.DecodeRun(&list.Items[i]) // a broken spec still gives the status
-		if other == nil || !metav1.IsControlledBy(other, owner) || json.Unmarshal([]byte(other.Annotations[contract.AnnotationAudit]), &audit) != nil {
+		if other == nil || rollout.OwnerOf(other) == nil || rollout.OwnerOf(other).UID != owner.UID || json.Unmarshal([]byte(other.Annotations[contract.AnnotationAudit]), &audit) != nil {
 			continue
 		}
 		record := rollout.PastRun{Departure: audit.Departure, Until: now}

@@ -15,6 +15,7 @@ import (
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/config"
 	"github.com/assay/assay/internal/analysis/plan"
+	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/measure"
 	"github.com/assay/assay/internal/temporal/contract"
 )
@@ -27,7 +28,7 @@ func (a *Activities) checkOpenRuns(ctx context.Context, p contract.Preparation, 
 			strictest = rule
 		}
 	}
-	if strictest.MaxOpenRuns == 0 || p.Run.Origin != contract.Cluster || !p.Rules.AtLeast(plan.Rules3) || live.Status.StartedAt != nil {
+	if strictest.MaxOpenRuns == 0 || p.Run.Origin != contract.Cluster || !p.Rules.AtLeast(plan.Rules3) || live.Status.StartedAt != nil || rollout.Observes(live) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
@@ -59,7 +60,7 @@ func (a *Activities) checkOpenRuns(ctx context.Context, p contract.Preparation, 
 func isOpenAhead(other *unstructured.Unstructured, run *v1alpha1.AnalysisRun) bool {
 	phase, _, _ := unstructured.NestedString(other.Object, "status", "phase")
 	terminating, _, _ := unstructured.NestedBool(other.Object, "spec", "terminate")
-	if other.GetUID() == run.UID || v1alpha1.Phase(phase).Final() || terminating || other.GetDeletionTimestamp() != nil ||
+	if other.GetUID() == run.UID || v1alpha1.Phase(phase).Final() || terminating || other.GetDeletionTimestamp() != nil || rollout.Observes(other) ||
 		other.GetLabels()[v1alpha1.LabelInstanceID] != run.Labels[v1alpha1.LabelInstanceID] {
 		return false
 	}

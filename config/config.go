@@ -15,6 +15,8 @@ type Config struct {
 	InstanceID string `mapstructure:"instance-id"`
 	CreateRuns bool   `mapstructure:"create-runs"`
 	Shadow     bool   `mapstructure:"shadow"`
+	// Observe holds patterns for the namespaces in which every Rollout's releases are observed.
+	Observe []string `mapstructure:"observe"`
 	// ReconcileInterval is how often the starter compares the cluster with Temporal.
 	ReconcileInterval time.Duration `mapstructure:"reconcile-interval"`
 

@@ -73,6 +73,7 @@ var options = []option{
 	{"instance-id", Watching, "", "serve only runs labelled with this controller instance id"},
 	{"create-runs", Watching, false, "create runs for Rollouts and steer them, with no Argo controller"},
 	{"shadow", Watching | Serving, false, "measure beside Argo Rollouts and write nothing to the cluster"},
+	{"observe", Watching, noStrings, "namespaces in which every Rollout's releases are judged, and never stopped; takes * patterns"},
 	{"reconcile-interval", Watching, 15 * time.Second, "how often the cluster is compared with Temporal"},
 
 	{"admission.name", Watching, "", "start of the names of the admission policies and the heartbeat (default: assay, and any instance id)"},

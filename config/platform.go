@@ -56,6 +56,9 @@ func (c Config) EnforcedIn(namespace string) []plan.Enforcement {
 	return rules
 }
 
+// Observes reports whether the releases of a namespace are observed.
+func (c Config) Observes(namespace string) bool { return matchesAny(c.Observe, namespace) }
+
 // WebhookEvent is an occasion on which a webhook is called.
 type WebhookEvent string
 
@@ -64,9 +67,10 @@ const (
 	EventApprovalWaiting WebhookEvent = "approval-waiting"
 	EventReleaseHeld     WebhookEvent = "release-held"
 	EventRunNotPassed    WebhookEvent = "run-not-passed"
+	EventWouldHaveFailed WebhookEvent = "would-have-failed"
 )
 
-var webhookEvents = []string{string(EventApprovalWaiting), string(EventReleaseHeld), string(EventRunNotPassed)}
+var webhookEvents = []string{string(EventApprovalWaiting), string(EventReleaseHeld), string(EventRunNotPassed), string(EventWouldHaveFailed)}
 
 // Webhook is an address that is told when a release needs a person.
 type Webhook struct {
@@ -99,6 +103,9 @@ func (c Config) validatePlatform() []error {
 		if err := cmp.Or(checkEntry(webhook.Name, repeated, webhook.Namespaces), webhook.check()); err != nil {
 			problems = append(problems, fmt.Errorf("webhooks[%d]: %w", i, err))
 		}
+	}
+	if err := checkEntry("observe", false, c.Observe); err != nil {
+		problems = append(problems, fmt.Errorf("observe: %w", err))
 	}
 	if c.Dev.Retention != 0 && c.Dev.Retention < 24*time.Hour {
 		problems = append(problems, fmt.Errorf("dev.retention %s is under the limit of 24h", c.Dev.Retention))

@@ -29,6 +29,7 @@ func (c Config) Validate() error {
 	refuse(!plaintext.IsPrintableASCII(c.Temporal.TaskQueue), "temporal.task-queue %q is not printable ASCII", c.Temporal.TaskQueue)
 	refuse(!plaintext.IsPrintableASCII(c.Temporal.Namespace), "temporal.namespace %q is not printable ASCII", c.Temporal.Namespace)
 	refuse(c.Shadow && c.CreateRuns, "shadow writes nothing, so it cannot go with create-runs")
+	refuse(c.Shadow && len(c.Observe) > 0, "shadow writes nothing, so it cannot go with observe; to observe beside Argo's own analysis, set instance-id")
 	refuse(c.UIURL != "" && !isWebAddress(c.UIURL), "ui-url %q is not an http or https URL", c.UIURL)
 	refuse(c.KubeQPS <= 0, "kube-qps must be above 0")
 	refuse(c.ReconcileInterval <= 0, "reconcile-interval must be above 0")

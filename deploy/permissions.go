@@ -62,6 +62,7 @@ func Permissions(cfg config.Config, processes ...Process) []Permission {
 		"":             true,
 		"execute":      !cfg.Shadow,
 		"side-by-side": !cfg.Shadow && cfg.InstanceID != "",
+		"observe":      len(cfg.Observe) > 0,
 		"create-runs":  cfg.CreateRuns,
 		admission.Hold: !cfg.Shadow && cfg.Admission.Hold,
 	}

@@ -31,8 +31,8 @@ func TestJobPermissionsAreThoseThatTargetsNeed(t *testing.T) {
 // A misspelt mode would silently drop its rule from the chart and from the doctor alike.
 func TestEachModeAddsPermissions(t *testing.T) {
 	modes := map[string]bool{}
-	for _, p := range deploy.Permissions(config.Config{InstanceID: "blue", CreateRuns: true, Admission: config.Admission{Hold: true}}, deploy.Worker, deploy.Starter) {
+	for _, p := range deploy.Permissions(config.Config{InstanceID: "blue", CreateRuns: true, Observe: []string{"*"}, Admission: config.Admission{Hold: true}}, deploy.Worker, deploy.Starter) {
 		modes[p.Mode] = true
 	}
-	assert.Equal(t, map[string]bool{"": true, "execute": true, "side-by-side": true, "create-runs": true, "hold": true}, modes)
+	assert.Equal(t, map[string]bool{"": true, "execute": true, "side-by-side": true, "create-runs": true, "observe": true, "hold": true}, modes)
 }

@@ -8,13 +8,14 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/rollout"
 )
 
 //go:embed chart/files/verify.yaml
 var verifyFile []byte
 
 // VerifyTemplate is the name of the template that holds all the others.
-const VerifyTemplate = "assay-verify"
+const VerifyTemplate = rollout.VerifyTemplate
 
 // Templates returns the analysis templates that the chart installs, by name. VerifyTemplate
 // includes assay/traffic only if a Prometheus is configured.
@@ -41,5 +42,9 @@ func Templates(prometheus bool) map[string]v1alpha1.AnalysisTemplateSpec {
 		}
 	}
 	templates[VerifyTemplate] = all
+	for _, metric := range all.Metrics {
+		all.DryRun = append(all.DryRun, v1alpha1.DryRun{MetricName: "^" + metric.Name + "$"})
+	}
+	templates[rollout.ObserveTemplate] = all
 	return templates
 }

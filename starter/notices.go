@@ -7,6 +7,7 @@ import (
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/config"
+	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/kube/admission"
 	"github.com/assay/assay/internal/temporal/contract"
 	"github.com/assay/assay/internal/temporal/runs"
@@ -45,13 +46,16 @@ func (e *executor) notify(run *v1alpha1.AnalysisRun, notice notify.Notice) {
 // noticesOf returns what there is to tell about a run as it is now.
 func noticesOf(entry *cached.AnalysisRun, now time.Time) []notify.Notice {
 	status := entry.Status
-	if status.Phase.Final() {
-		if status.Phase == v1alpha1.PhaseSuccessful || status.CompletedAt == nil || now.Sub(status.CompletedAt.Time) > notify.MaxAge {
-			return nil
-		}
-		return []notify.Notice{{Event: config.EventRunNotPassed, Cause: cmp.Or(status.Message, "no cause was given")}}
+	if status.Phase.Final() && (status.CompletedAt == nil || now.Sub(status.CompletedAt.Time) > notify.MaxAge) {
+		return nil
 	}
 	var notices []notify.Notice
+	if entry.WouldHaveFailed != "" {
+		notices = append(notices, notify.Notice{Event: config.EventWouldHaveFailed, WouldBe: v1alpha1.PhaseFailed, Cause: entry.WouldHaveFailed})
+	}
+	if status.Phase.Final() && status.Phase != v1alpha1.PhaseSuccessful && !rollout.Observes(entry) {
+		notices = append(notices, notify.Notice{Event: config.EventRunNotPassed, Cause: cmp.Or(status.Message, "no cause was given")})
+	}
 	for _, waiting := range entry.Approvals {
 		if waiting.Answer == nil && entry.Open() {
 			notices = append(notices, notify.Notice{

@@ -14,6 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
@@ -28,6 +29,7 @@ import (
 	"github.com/assay/assay/starter/internal/cached"
 	"github.com/assay/assay/starter/internal/control"
 	"github.com/assay/assay/starter/internal/hold"
+	"github.com/assay/assay/starter/internal/observe"
 	"github.com/assay/assay/starter/internal/shadow"
 	"github.com/assay/assay/starter/internal/tracker"
 )
@@ -101,7 +103,7 @@ func newProcess(opts Options) (*control.Process, error) {
 	var converters client.Options
 	keys.Configure(&converters)
 	return &control.Process{
-		Client: opts.Client, TemporalNamespace: namespace, Cluster: cluster,
+		Client: opts.Client, TemporalNamespace: namespace, Cluster: cluster, Converter: cmp.Or(converters.DataConverter, converter.GetDefaultDataConverter()),
 		Config: cfg, Logger: cmp.Or(opts.Logger, slog.Default()), Metrics: opts.Metrics,
 		Ownership: &ownership.Checker{Cluster: cluster, Namespace: cfg.Namespace},
 		Stuck:     stuck.Finder{Client: opts.Client, Namespace: namespace, Failures: converters.FailureConverter},
@@ -117,7 +119,7 @@ func watch(ctx context.Context, p *control.Process) (cache.SharedIndexInformer, 
 	}
 	runs := cached.NewInformer(p, v1alpha1.AnalysisRuns, p.Config.Namespace, p.InstanceSelector(), trimRun)
 	templates := cached.TemplateInformers(p)
-	if err := p.Register(stateCollector{runs, templates}); err != nil {
+	if err := p.Register(stateCollector{runs, templates}, &scoreCollector{Process: p, lifetime: ctx}); err != nil {
 		return nil, "", err
 	}
 	runTracker := tracker.New(p, runs)
@@ -130,6 +132,11 @@ func watch(ctx context.Context, p *control.Process) (cache.SharedIndexInformer, 
 	}
 	if e, executing := role.(*executor); executing {
 		if err := hold.Start(ctx, p, runs, e.notifyHeld); err != nil {
+			return nil, "", err
+		}
+	}
+	if len(p.Config.Observe) > 0 {
+		if err := observe.Watch(ctx, p, runs); err != nil {
 			return nil, "", err
 		}
 	}

@@ -82,6 +82,7 @@ func (e *execution) loop() error {
 	for {
 		e.takeSignals()
 		wake, wakeFor := e.step()
+		e.noteVouching()
 		switch {
 		case e.run.Done():
 			return nil

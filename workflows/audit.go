@@ -34,6 +34,9 @@ func (e *execution) currentAudit() contract.Audit {
 	if e.run != nil {
 		own = e.run.State().Status
 		audit.Answers = run.Answers(own, e.run.Plan())
+		if e.run.Plan().Rules.AtLeast(plan.Rules4) {
+			audit.Score = e.run.Score()
+		}
 	}
 	if audit.EndedBy = e.ending(own); audit.EndedBy != contract.EndedByTermination {
 		audit.TerminationCause = ""
@@ -64,6 +67,16 @@ func (e *execution) ending(own v1alpha1.AnalysisRunStatus) contract.Ending {
 		return contract.EndedByTermination
 	default:
 		return contract.EndedByLimits
+	}
+}
+
+// noteVouching notes when a Rollout's run first lets its release go on, for the scorecard.
+func (e *execution) noteVouching() {
+	if e.audit.VouchedAfterSeconds > 0 || e.audit.Canary == "" {
+		return
+	}
+	if state := e.run.State(); state.Status.Phase == v1alpha1.PhaseSuccessful || (e.run.Plan().Background && e.run.Vouch().Lacking == "") {
+		e.audit.VouchedAfterSeconds = max(int(e.now().Sub(state.StartedAt).Seconds()), 1)
 	}
 }
 

@@ -21,6 +21,9 @@ instanceID: ""
 createRuns: false
 # Measure beside Argo Rollouts, with read access only.
 shadow: false
+# Judge every Rollout's releases in these namespaces, and never stop one. It takes patterns such as "team-*".
+# While Argo still runs its own analysis, set instanceID too.
+observe: []
 
 # Serve only the release's namespace, with Roles in place of ClusterRoles.
 namespaced: false
@@ -177,13 +180,16 @@ disruptionBudget:
 # removed, because Argo stops serving a Rollout that names a missing template.
 templates:
   install: true
+verify:
+  # The defaults of the verify-* args, such as {verify-count: 20, verify-cpu: "off"}. A Rollout's own arg wins.
+  args: {}
 
 crds:
   # Only for a cluster without Argo Rollouts, whose CRDs have the same names.
   install: false
 
 monitoring:
-  # A PodMonitor and a PrometheusRule, for the Prometheus Operator.
+  # A PodMonitor and a PrometheusRule, for the Prometheus Operator, and a ConfigMap with a Grafana dashboard.
   enabled: false
   # Prefixes the starters' analysis_run_* and analysis_template_* with assay_, since Argo exports them too.
   renameArgoSeries: false

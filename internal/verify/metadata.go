@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/verifyspec"
@@ -33,7 +34,17 @@ const (
 // Metadata returns the reports as a measurement stores them.
 func Metadata(reports []Report) (map[string]string, error) {
 	metadata := map[string]string{}
-	for _, report := range gravestFirst(reports) {
+	reports = gravestFirst(reports)
+	note := func(key string, signal verifyspec.Signal) {
+		metadata[key] = strings.TrimSpace(metadata[key] + " " + string(signal))
+	}
+	for _, report := range reports {
+		if report.Accuses() || report.Outcome == Clear || report.Outcome == Early {
+			note(plan.KeyJudged, report.Signal)
+		}
+		if report.Accuses() && report.Outcome == reports[0].Outcome {
+			note(plan.KeyAgainst, report.Signal)
+		}
 		maps.Copy(metadata, report.Metadata)
 		if !report.Log.IsZero() && metadata[KeyLog] == "" {
 			metadata[KeyLog] = report.Log.String()

@@ -31,8 +31,23 @@ func TestChartInstallsTheTemplatesThatAssayKnows(t *testing.T) {
 		got, _ := json.Marshal(installed)
 		require.JSONEq(t, string(want), string(got), values)
 	}
-	require.Len(t, objects[v1alpha1.AnalysisTemplate](t, render(t, "shop", "namespaced: true"), v1alpha1.KindAnalysisTemplate), 4)
+	require.Len(t, objects[v1alpha1.AnalysisTemplate](t, render(t, "shop", "namespaced: true"), v1alpha1.KindAnalysisTemplate), 5)
 	for _, values := range []string{"shadow: true", "templates: {install: false}", "crds: {install: true}"} {
 		require.NotContains(t, render(t, "shop", values), "name: assay-verify", values)
+	}
+}
+
+func TestAFleetSetsTheDefaultsOfVerification(t *testing.T) {
+	t.Parallel()
+	rendered := render(t, "shop", "verify: {args: {verify-count: 20, verify-cpu: off, verify-log-ignore: 'a \"b\"'}}")
+	for _, template := range objects[v1alpha1.ClusterAnalysisTemplate](t, rendered, v1alpha1.KindClusterAnalysisTemplate) {
+		values := map[string]string{}
+		for _, arg := range template.Spec.Args {
+			values[arg.Name] = *arg.Value
+		}
+		require.Equal(t, "20", values["verify-count"], template.Name)
+		if template.Name == deploy.VerifyTemplate {
+			require.Equal(t, []string{"false", `a "b"`, "30s"}, []string{values["verify-cpu"], values["verify-log-ignore"], values["verify-interval"]})
+		}
 	}
 }

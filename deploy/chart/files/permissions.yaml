@@ -2,7 +2,7 @@
 #
 # scope  runs: the served namespaces. argo: Argo's namespace. jobs: each place for Jobs.
 #        heartbeat: the hold's own object, by name. cluster: objects with no namespace, left out of a namespaced installation.
-# mode   execute: all but shadow. side-by-side, create-runs: that mode. hold: with admission.hold, but not in a shadow. None: every mode.
+# mode   execute: all but shadow. side-by-side, create-runs, observe: that mode. hold: with admission.hold, but not in a shadow. None: every mode.
 
 - {process: worker, scope: runs, group: argoproj.io, resource: analysisruns, verbs: [get], to: check a run before acting for it}
 - {process: worker, scope: runs, group: argoproj.io, resource: rollouts, verbs: [get], to: resolve fieldRef args and find a release's pods}
@@ -48,3 +48,7 @@
 - {process: starter, mode: create-runs, scope: runs, group: argoproj.io, resource: rollouts/finalizers, verbs: [update], to: make a Rollout the owner of its runs}
 - {process: starter, mode: create-runs, scope: runs, group: argoproj.io, resource: analysistemplates, verbs: [get], to: build runs}
 - {process: starter, mode: create-runs, scope: cluster, group: argoproj.io, resource: clusteranalysistemplates, verbs: [get], to: build runs}
+- {process: starter, mode: observe, scope: runs, group: argoproj.io, resource: rollouts, verbs: [list, watch], to: notice releases}
+- {process: starter, mode: observe, scope: runs, group: argoproj.io, resource: analysisruns, verbs: [create], to: observe releases}
+- {process: starter, mode: observe, scope: runs, group: argoproj.io, resource: analysistemplates, verbs: [get], to: build runs}
+- {process: starter, mode: observe, scope: cluster, group: argoproj.io, resource: clusteranalysistemplates, verbs: [get], to: build runs}

@@ -1,6 +1,6 @@
 # The templates that verify a release with no query written. The chart installs each part alone,
-# as assay-pods, assay-logs and assay-traffic, and all together as assay-verify. docs/tasks/verify.md
-# explains the args. Their prefix keeps them apart from those of other templates in the same analysis.
+# as assay-pods, assay-logs and assay-traffic, all together as assay-verify, and that as a dry run as assay-observe.
+# docs/tasks/verify.md explains the args. Their prefix keeps them apart from those of other templates in the same analysis.
 
 args:
   - {name: verify-interval, value: 30s}

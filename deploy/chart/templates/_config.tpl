@@ -45,6 +45,7 @@
   "instance-id" .Values.instanceID
   "create-runs" .Values.createRuns
   "shadow" .Values.shadow
+  "observe" .Values.observe
   "ui-url" .Values.temporal.uiURL
   "job" $job -}}
   {{- if $value }}{{ $_ := set $config $key $value }}{{ end -}}

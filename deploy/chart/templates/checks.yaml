@@ -1,4 +1,7 @@
 {{- /* Refuses values that the schema lets through but that cannot work together. */ -}}
+{{- if and .Values.shadow .Values.observe }}
+{{- fail "shadow writes nothing, so it cannot go with observe; to observe beside Argo's own analysis, set instanceID" }}
+{{- end }}
 {{- if and .Values.shadow .Values.createRuns }}
 {{- fail "shadow writes nothing, so it cannot go with createRuns" }}
 {{- end }}
@@ -19,7 +22,7 @@
 {{- /* Both processes and their RBAC must agree on these, so each has one place. */ -}}
 {{- range $key, $value := dict
   "namespace" "namespaced" "argo-namespace" "argoNamespace" "instance-id" "instanceID" "create-runs" "createRuns"
-  "shadow" "shadow" "ui-url" "temporal.uiURL" "temporal" "temporal" "webhooks" "webhooks" }}
+  "shadow" "shadow" "observe" "observe" "ui-url" "temporal.uiURL" "temporal" "temporal" "webhooks" "webhooks" }}
 {{- if hasKey $.Values.config $key }}
 {{- fail (printf "config.%s is set by the chart; use the value %s" $key $value) }}
 {{- end }}

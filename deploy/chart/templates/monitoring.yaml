@@ -30,4 +30,14 @@ metadata:
   labels: {{- toYaml $labels | nindent 4 }}
 {{- $series := ternary "analysis_run_" "assay_analysis_run_" (empty .Values.monitoring.renameArgoSeries) }}
 spec: {{- .Files.Get "files/alerts.yaml" | replace "analysis_run_" $series | replace `job="assay"` (printf `job="%s"` $job) | fromYaml | toYaml | nindent 2 }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ printf "%s-dashboard" $name | quote }}
+  namespace: {{ quote .Release.Namespace }}
+  {{- /* The sidecar of Grafana's chart loads the ConfigMaps that have this label. */}}
+  labels: {{- merge (dict "grafana_dashboard" "1") $labels | toYaml | nindent 4 }}
+data:
+  {{ $name }}.json: {{ .Files.Get "files/dashboard.json" | replace `job=\"assay\"` (printf `job=\"%s\"` $job) | toJson }}
 {{- end }}

@@ -6,6 +6,21 @@
 {{- if has .name (list "ASSAY_PROVIDERS_PROMETHEUS_ADDRESS" "ARGO_ROLLOUTS_PROMETHEUS_ADDRESS") }}{{ $prometheus = true }}{{ end }}
 {{- end }}
 
+{{- $declared := $file.args }}
+{{- range $file.parts }}{{ $declared = concat $declared .args }}{{ end }}
+{{- range $name, $value := .Values.verify.args }}
+{{- $found := false }}
+{{- range $declared }}
+{{- if and (eq .name $name) (hasPrefix "verify-" $name) }}
+{{- /* YAML reads a bare on or off as a boolean, and toString writes a large number with an exponent. */}}
+{{- $_ := set . "value" (ternary $value (toJson $value) (kindIs "string" $value)) }}
+{{- $found = true }}
+{{- end }}
+{{- end }}
+{{- if not $found }}{{ fail (printf "verify.args.%s is not an arg of assay-verify; their names start with verify-" $name) }}{{ end }}
+{{- end }}
+{{- $prometheus = or $prometheus (get .Values.verify.args "verify-prometheus") }}
+
 {{- /* assay-verify repeats the metrics, since Kargo drops a template's references to others. */}}
 {{- $all := dict "args" $file.args "metrics" list }}
 {{- $specs := dict "assay-verify" $all }}
@@ -17,6 +32,9 @@
 {{- $_ := set $all "metrics" (concat $all.metrics .metrics) }}
 {{- end }}
 {{- end }}
+{{- $dryRun := list }}
+{{- range $all.metrics }}{{ $dryRun = append $dryRun (dict "metricName" (printf "^%s$" .name)) }}{{ end }}
+{{- $_ := set $specs "assay-observe" (dict "args" $all.args "metrics" $all.metrics "dryRun" $dryRun) }}
 
 {{- range $name, $spec := $specs }}
 {{- if not (include "assay.templateOwnedElsewhere" (list $ $name)) }}

@@ -9,6 +9,9 @@ const (
 	// KeySkipped marks a Successful look of a verifying metric whose signals neither side has, such as
 	// requests of a queue worker. Its value must not be empty.
 	KeySkipped = "assay/skipped"
+	// KeyJudged lists the signals that a look judged, with spaces between them, and KeyAgainst those that count most against the canary.
+	KeyJudged  = "assay/judged"
+	KeyAgainst = "assay/against"
 	// KeyWarning says why a measurement may not mean what its template intends. It changes no phase.
 	KeyWarning = "assay/warning"
 	// KeyComparisons holds what the conditions compared. Read it with Judge.Comparisons.

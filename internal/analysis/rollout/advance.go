@@ -54,11 +54,19 @@ func (r *Rollout) PauseEnd() time.Time {
 	if step == nil || step.Pause == nil || step.Pause.Duration == nil || i < 0 {
 		return time.Time{}
 	}
-	duration, err := time.ParseDuration(step.Pause.Duration.String())
-	if err != nil {
-		duration = time.Duration(step.Pause.Duration.IntValue()) * time.Second
+	return r.Status.PauseConditions[i].StartTime.Add(pauseLength(*step.Pause))
+}
+
+// pauseLength is zero for a pause with no end.
+func pauseLength(pause v1alpha1.PauseStep) time.Duration {
+	if pause.Duration == nil {
+		return 0
 	}
-	return r.Status.PauseConditions[i].StartTime.Add(duration)
+	duration, err := time.ParseDuration(pause.Duration.String())
+	if err != nil {
+		duration = time.Duration(pause.Duration.IntValue()) * time.Second
+	}
+	return duration
 }
 
 // NearsFullTraffic reports whether the canary is about to ask for all traffic, so that a last look is due.

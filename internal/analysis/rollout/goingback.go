@@ -9,6 +9,10 @@ const recentlyStable = 7 * 24 * time.Hour
 type Departure struct {
 	// Stable is the pod hash of the revision that was stable when the run began.
 	Stable string `json:"stable,omitempty"`
+	// Canary is the pod hash of the new one.
+	Canary string `json:"canary,omitempty"`
+	// PauseSeconds adds up the timed pauses of the release from its background analysis on.
+	PauseSeconds int `json:"pauseSeconds,omitempty"`
 	// GoingBack says that the release returns to a revision that was recently stable.
 	GoingBack bool `json:"goingBack,omitempty"`
 }
@@ -23,9 +27,16 @@ type PastRun struct {
 // DepartureOf says which revision a release of the canary's pod hash leaves, and whether it goes back.
 // A revision that people left by going back is not trusted again: releasing it anew is verified.
 func (r *Rollout) DepartureOf(canary string, past []PastRun, now time.Time) Departure {
-	departure := Departure{Stable: r.Status.StableRS}
+	departure := Departure{Stable: r.Status.StableRS, Canary: canary}
 	if canary == "" || canary == departure.Stable {
 		return Departure{}
+	}
+	if strategy := r.Spec.Strategy.Canary; strategy != nil && strategy.Analysis != nil {
+		for i, step := range strategy.Steps {
+			if i >= int(strategy.Analysis.StartingStep) && step.Pause != nil {
+				departure.PauseSeconds += int(pauseLength(*step.Pause).Seconds())
+			}
+		}
 	}
 	var latest PastRun
 	for _, run := range past {

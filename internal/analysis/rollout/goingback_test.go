@@ -26,6 +26,6 @@ func TestOnlyAReturnToARecentlyStableRevisionGoesBack(t *testing.T) {
 		"and that was released again":        {[]PastRun{left("v1", 2, true), left("v1", 1, false)}, true},
 		"no history":                         {nil, false},
 	} {
-		assert.Equal(t, Departure{Stable: "v3", GoingBack: test.want}, r.DepartureOf("v1", test.past, today), name)
+		assert.Equal(t, Departure{Stable: "v3", Canary: "v1", GoingBack: test.want}, r.DepartureOf("v1", test.past, today), name)
 	}
 }

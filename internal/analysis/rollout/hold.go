@@ -29,7 +29,8 @@ func (r *Rollout) Guarded(instanceID string) bool {
 		return false
 	}
 	return slices.ContainsFunc(Analyses(r), func(a Analysis) bool {
-		return a.Kind == Background && r.runMeta(a).Labels[v1alpha1.LabelInstanceID] == instanceID
+		judges := slices.ContainsFunc(a.Spec.Templates, func(ref v1alpha1.AnalysisTemplateRef) bool { return ref.TemplateName != ObserveTemplate })
+		return a.Kind == Background && judges && r.runMeta(a).Labels[v1alpha1.LabelInstanceID] == instanceID
 	})
 }
 

@@ -23,7 +23,7 @@ func (r *Record) Stops() []Stop {
 			continue
 		}
 		// A metric that was undecided when another failed has stopped nothing. One that ran into its deadline has.
-		if run.Undecided(&last.Measurement) && r.Phase == v1alpha1.PhaseFailed {
+		if run.Undecided(&last.Measurement) && (r.Phase == v1alpha1.PhaseFailed || r.WouldBe == v1alpha1.PhaseFailed) {
 			continue
 		}
 		for _, report := range verify.ReportsIn(last.Metadata) {

@@ -31,10 +31,18 @@ var interruptions = map[rollout.TerminationCause]interruption{
 	rollout.CauseManual:     {"Terminated", "Someone terminated this run while the release still relied on it"},
 }
 
-// RunBadge labels a run. What interrupted its release comes before its phase.
+// wouldHave words what a dry run would have done to the release.
+var wouldHave = map[v1alpha1.Phase]string{
+	v1alpha1.PhaseFailed: "Would abort", v1alpha1.PhaseError: "Would abort", v1alpha1.PhaseInconclusive: "Would wait",
+}
+
+// RunBadge labels a run. What a dry run found, and what interrupted its release, come before its phase.
 func RunBadge(run history.Overview) Badge {
 	if run.Overridden {
 		return badgeOf(run.Verdict(), "Overridden")
+	}
+	if word, would := wouldHave[run.WouldBe]; would && run.WouldBeCause != "" {
+		return badgeOf(run.WouldBe, word)
 	}
 	if interruption, interrupted := interruptions[run.TerminationCause]; interrupted {
 		return Badge{v1alpha1.PhaseInconclusive, "■", interruption.word}

@@ -17,14 +17,14 @@ import (
 func WriteCSV(w io.Writer, runs []history.Overview) error {
 	rows := [][]string{{
 		"namespace", "name", "rollout", "revision", "stage", "phase", "started_at", "completed_at", "ended_by", "termination_cause",
-		"templates", "images", "approved_by", "rejected_by", "message", "origin", "uid", "accepted",
+		"templates", "images", "approved_by", "rejected_by", "message", "origin", "uid", "accepted", "would_be", "would_be_cause",
 	}}
 	for _, run := range runs {
 		row := []string{
 			run.Namespace, run.Name, run.Rollout, run.Revision, run.Stage, string(run.Phase), timeCell(run.StartedAt), timeCell(run.CompletedAt),
 			string(run.EndedBy), string(run.TerminationCause), strings.Join(run.Templates, " "), strings.Join(run.Images, " "),
 			answersCell(run, true), answersCell(run, false), run.Message, cmp.Or(string(run.Origin), "standalone"), run.UID,
-			acceptedCell(run),
+			acceptedCell(run), string(run.WouldBe), run.WouldBeCause,
 		}
 		for i := range row {
 			row[i] = formulaStart.ReplaceAllString(plaintext.Line(row[i]), "$1'$2")

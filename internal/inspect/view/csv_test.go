@@ -34,7 +34,8 @@ func csvRow(t *testing.T, overview history.Overview) map[string]string {
 func TestCSVAnswersAnAudit(t *testing.T) {
 	assert.Equal(t, map[string]string{
 		"namespace": "shop", "name": "cart-1", "rollout": "cart", "revision": "4", "stage": "step 2", "phase": "Successful", "origin": "cluster", "uid": "u",
-		"accepted":   `verified: "ada" for "latency" because "a slower hash"`,
+		"accepted": `verified: "ada" for "latency" because "a slower hash"`,
+		"would_be": "Failed", "would_be_cause": "too slow",
 		"started_at": "2026-11-03T09:00:00Z", "completed_at": "", "ended_by": "termination", "termination_cause": "forced", "message": "Run Terminated",
 		"templates": "errors cluster/latency", "images": "cart:2 proxy:1",
 		"approved_by": `verified: "ada" for "owner", not verified: "x\", verified: \"cto" for "security"`, "rejected_by": `not verified: "bo" for "dry"`,
@@ -44,6 +45,7 @@ func TestCSVAnswersAnAudit(t *testing.T) {
 		Audit: contract.Audit{
 			Templates: []string{"errors", "cluster/latency"}, Images: []string{"cart:2", "proxy:1"},
 			EndedBy: contract.EndedByTermination, TerminationCause: rollout.CauseForced,
+			Score:    run.Score{WouldBe: "Failed", WouldBeCause: "too slow"},
 			Accepted: []verifyspec.Acceptance{{Signal: verifyspec.Latency, By: "ada", Reason: "a slower hash", Verified: true}},
 			Answers: []run.AnswerRecord{
 				{Metric: "owner", Approved: true, By: "ada", Verified: true}, {Metric: "dry", By: "bo"},

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"io"
 	"time"
 
@@ -37,7 +38,7 @@ func WriteList(w io.Writer, runs []history.Overview, withNamespace bool, now tim
 	used := widest(align(rows)) + 2
 	rows[0] = append(rows[0], "REASON")
 	for i, run := range runs {
-		reason := plaintext.Line(Readable(run.Message))
+		reason := plaintext.Line(Readable(cmp.Or(run.WouldBeCause, run.Message)))
 		if s.Width > 0 {
 			reason = Shorten(reason, s.room(used))
 		}

@@ -75,6 +75,8 @@ func Elapsed(run history.Overview, now time.Time) time.Duration {
 func Reason(record *history.Record) string {
 	interruption, interrupted := interruptions[record.TerminationCause]
 	switch passed := record.Verdict() == v1alpha1.PhaseSuccessful; {
+	case record.WouldBeCause != "":
+		return "Only a dry run found this, so it did not stop the release. " + Readable(record.WouldBeCause)
 	case interrupted && passed:
 		return interruption.sentence + ". Its phase is Successful only because it was told to stop. " + tally(record) + "."
 	case interrupted:

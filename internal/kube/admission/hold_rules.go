@@ -6,6 +6,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/analysis/run"
 )
 
@@ -36,7 +37,7 @@ func holdConditions(in Installation) []admissionv1.MatchCondition {
 			oldObject.?status.?stableRS.orValue('') != object.?status.?currentPodHash.orValue('')`)},
 		{Name: "has-analysis", Expression: byKind(`
 			object.?status.?analysisRuns.orValue([]).exists(run, run.?phase.orValue('') in `+unfinished+`)`, `
-			size(object.spec.?strategy.?canary.?analysis.?templates.orValue([])) > 0`)},
+			object.spec.?strategy.?canary.?analysis.?templates.orValue([]).exists(t, t.?templateName.orValue('') != '`+rollout.ObserveTemplate+`')`)},
 		{Name: "reaches-starting-step", Expression: expression(`
 			size(object.spec.?strategy.?canary.?steps.orValue([])) == 0 ||
 			object.?status.?currentStepIndex.orValue(0) >= object.spec.?strategy.?canary.?analysis.?startingStep.orValue(0)`)},

@@ -26,13 +26,16 @@ type Audit struct {
 	// TerminationCause is what had happened to the Rollout when assay saw spec.terminate, if that is known.
 	TerminationCause rollout.TerminationCause `json:"terminationCause,omitempty"`
 	Answers          []run.AnswerRecord       `json:"approvals,omitempty"`
+	run.Score
+	// VouchedAfterSeconds is how long the run took until it first vouched for its release.
+	VouchedAfterSeconds int `json:"vouchedAfterSeconds,omitempty"`
 	// Accepted are the findings that the run took as harmless.
 	Accepted []verifyspec.Acceptance `json:"accepted,omitempty"`
 }
 
 // Empty reports whether nothing is known yet.
 func (a Audit) Empty() bool {
-	return len(a.Templates)+len(a.Images)+len(a.Answers)+len(a.Accepted) == 0 && a.Stable == "" && a.EndedBy == "" && a.TerminationCause == ""
+	return len(a.Templates)+len(a.Images)+len(a.Answers)+len(a.Accepted)+len(a.Judged) == 0 && a.Stable == "" && a.WouldBe == "" && a.EndedBy == "" && a.TerminationCause == ""
 }
 
 // Ending says what ended a run.

@@ -11,13 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/assay/assay/api/v1alpha1"
+	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/temporal/contract"
 )
 
 // Identify describes a run by its metadata: who it is, and which part of which Rollout it judges.
 func Identify(object metav1.Object, origin contract.Origin) contract.RunRef {
 	run := contract.RunRef{Origin: origin, Namespace: object.GetNamespace(), Name: object.GetName(), UID: string(object.GetUID())}
-	if owner := metav1.GetControllerOf(object); owner != nil && owner.Kind == v1alpha1.KindRollout {
+	if owner := rollout.OwnerOf(object); owner != nil {
 		run.Rollout, run.Revision = owner.Name, object.GetAnnotations()[v1alpha1.AnnotationRevision]
 	}
 	switch object.GetLabels()[v1alpha1.LabelRolloutType] {

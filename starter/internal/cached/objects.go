@@ -1,6 +1,7 @@
 package cached
 
 import (
+	"encoding/json"
 	"maps"
 	"reflect"
 	"strings"
@@ -25,6 +26,8 @@ type AnalysisRun struct {
 	Approvals []Approval
 	// NextMeasurement is as the run's workflow published it. It is zero if none is due.
 	NextMeasurement time.Time
+	// WouldHaveFailed is the cause for which a dry-run metric would have failed the run, if any.
+	WouldHaveFailed string
 	// ForeignVerdict marks a final phase that assay did not write.
 	ForeignVerdict bool
 	// Object is the complete object, for as long as a workflow may have to be started from it.
@@ -48,6 +51,12 @@ func TrimRun(object *unstructured.Unstructured) any {
 	entry := &AnalysisRun{Metrics: metricEntries(object), Approvals: waitingApprovals(object)}
 	entry.ObjectMeta = Metadata(object)
 	entry.NextMeasurement, _ = time.Parse(time.RFC3339, entry.Annotations[contract.AnnotationNextMeasurement]) // none is zero
+	if text := entry.Annotations[contract.AnnotationAudit]; strings.Contains(text, `"wouldBe"`) {
+		var audit contract.Audit
+		if json.Unmarshal([]byte(text), &audit) == nil && audit.WouldBe == v1alpha1.PhaseFailed {
+			entry.WouldHaveFailed = audit.WouldBeCause
+		}
+	}
 	maps.DeleteFunc(entry.Annotations, func(key, _ string) bool { return !keptAnnotations[key] })
 	entry.Spec.Terminate = Field[bool](object.Object, "spec", "terminate")
 	for _, rule := range Field[[]any](object.Object, "spec", "dryRun") {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,11 +27,13 @@ import (
 type Process struct {
 	Client            client.Client
 	TemporalNamespace string
-	Cluster           *kube.Cluster
-	Ownership         *ownership.Checker
-	Stuck             stuck.Finder
-	Config            config.Config
-	Logger            *slog.Logger
+	// Converter decodes what a list of workflows holds.
+	Converter converter.DataConverter
+	Cluster   *kube.Cluster
+	Ownership *ownership.Checker
+	Stuck     stuck.Finder
+	Config    config.Config
+	Logger    *slog.Logger
 	// PageLinks is nil while pages are off.
 	PageLinks *pagelink.Signer
 	// Metrics may be nil.

@@ -4,18 +4,14 @@ package createruns
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/assay/assay/api/v1alpha1"
-	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/analysis/rollout"
 	"github.com/assay/assay/internal/analysis/run"
 	"github.com/assay/assay/internal/kube"
@@ -82,7 +78,7 @@ func (w *controller) steer(ctx context.Context, release rollout.Release) error {
 	}
 	w.record(release.Rollout, decision.Events...)
 	for _, run := range create {
-		if err := w.create(ctx, run); err != nil {
+		if err := w.CreateRun(ctx, run); err != nil {
 			w.blocked(release.Rollout, run.Name, err)
 		}
 	}
@@ -127,7 +123,7 @@ func (w *controller) lookUp(ctx context.Context, owner metav1.Object, name strin
 }
 
 func (w *controller) build(ctx context.Context, r *rollout.Rollout, due rollout.Due) (*v1alpha1.AnalysisRun, error) {
-	analysisRun, warnings, err := rollout.Build(r, due.Analysis, rollout.Options{Templates: w.templateSource(ctx, r.Namespace)})
+	analysisRun, warnings, err := rollout.Build(r, due.Analysis, rollout.Options{Templates: w.TemplateSource(ctx, r.Namespace)})
 	if err != nil {
 		return nil, err
 	}
@@ -145,25 +141,6 @@ func (w *controller) build(ctx context.Context, r *rollout.Rollout, due rollout.
 	return analysisRun, err
 }
 
-// templateSource reads from the API server, so that a template applied with its Rollout is never missed.
-func (w *controller) templateSource(ctx context.Context, namespace string) plan.TemplateSource {
-	return func(ref v1alpha1.AnalysisTemplateRef) (v1alpha1.AnalysisTemplateSpec, error) {
-		client := w.Cluster.Dynamic.Resource(v1alpha1.AnalysisTemplates).Namespace(namespace)
-		if ref.ClusterScope {
-			client = w.Cluster.Dynamic.Resource(v1alpha1.ClusterAnalysisTemplates)
-		}
-		var template v1alpha1.AnalysisTemplate
-		object, err := client.Get(ctx, ref.TemplateName, metav1.GetOptions{})
-		if err != nil {
-			return template.Spec, err
-		}
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &template); err != nil {
-			return template.Spec, fmt.Errorf("%s %s: %w", object.GetKind(), ref.TemplateName, err)
-		}
-		return template.Spec, nil
-	}
-}
-
 // blocked reports that a run could not be created. It is tried again when the Rollout or a template
 // changes, and on a timer, since the cause may be something that is not watched.
 func (w *controller) blocked(r *rollout.Rollout, subject string, cause error) {
@@ -174,23 +151,4 @@ func (w *controller) blocked(r *rollout.Rollout, subject string, cause error) {
 
 func (w *controller) record(r *rollout.Rollout, events ...run.Event) {
 	w.recorder.Record(kube.Reference(v1alpha1.KindRollout, r.Namespace, r.Name, r.UID), events...)
-}
-
-func (w *controller) create(ctx context.Context, run *v1alpha1.AnalysisRun) error {
-	encoded, err := json.Marshal(run)
-	if err != nil {
-		return err
-	}
-	object := &unstructured.Unstructured{}
-	if err := object.UnmarshalJSON(encoded); err != nil {
-		return err
-	}
-	_, err = w.RunClient(run).Create(ctx, object, metav1.CreateOptions{FieldManager: kube.FieldManager})
-	if err == nil {
-		w.Logger.Info("created the run", "run", cache.MetaObjectToName(run).String())
-	}
-	if apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return err
 }

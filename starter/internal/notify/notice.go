@@ -20,6 +20,8 @@ type Notice struct {
 	Event config.WebhookEvent `json:"event"`
 	contract.RunRef
 	Phase v1alpha1.Phase `json:"phase,omitempty"`
+	// WouldBe is the phase that the run would have if its dry-run metrics counted.
+	WouldBe v1alpha1.Phase `json:"wouldBe,omitempty"`
 	// Metric names the approval that waits.
 	Metric string `json:"metric,omitempty"`
 	Cause  string `json:"cause"`
@@ -58,6 +60,8 @@ func (n Notice) text() string {
 		news, command = "waits for an approval", "approve"
 	case config.EventReleaseHeld:
 		news = "is held"
+	case config.EventWouldHaveFailed:
+		news = "goes on, but a dry run would have stopped it"
 	case config.EventRunNotPassed:
 		if n.Rollout != "" {
 			news = "has an analysis that " + news
