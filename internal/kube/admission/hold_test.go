@@ -79,6 +79,10 @@ func TestHoldOfRollouts(t *testing.T) {
 	step := func(want admission.Reason) map[string]holdtest.Update {
 		return map[string]holdtest.Update{"a step": {After: holdtest.Next + holdtest.Running, Want: want}}
 	}
+	h.check(t, down, map[string]holdtest.Update{
+		"only observed":       {Analysis: "templates: [{templateName: assay-observe}]", After: holdtest.Next + holdtest.Running},
+		"observed and judged": {Analysis: "templates: [{templateName: assay-observe}, {templateName: errors}]", After: holdtest.Next + holdtest.Running, Want: admission.ReasonAssayDown},
+	})
 	stalled, otherStalled, lifted := up, up, down
 	stalled.Stalled, otherStalled.Stalled, lifted.Lifted = []string{"other", uid}, []string{"other"}, true
 	h.check(t, admission.Heartbeat{}, step(admission.ReasonAssayDown))
