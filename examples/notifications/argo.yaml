@@ -14,5 +14,5 @@ data:
       Rollout {{.rollout.metadata.namespace}}/{{.rollout.metadata.name}} has an analysis that did not pass.
       {{- range .analysisRuns}}{{if has (dig "status" "phase" "" .) (list "Failed" "Error" "Inconclusive")}}
       {{.metadata.name}} ended {{.status.phase}}: {{dig "status" "message" "" . | replace "&" "&amp;" | replace "<" "&lt;" | replace ">" "&gt;"}}
-      {{dig "metadata" "annotations" "link.argocd.argoproj.io/assay" (dig "metadata" "annotations" "assay/workflow-url" "" .) . | splitList "|" | last}}
+      {{dig "metadata" "annotations" "assay/page" (dig "metadata" "annotations" "assay/workflow-url" "" .) .}}
       {{- end}}{{end}}

@@ -153,7 +153,7 @@ func FromObject(object *v1alpha1.AnalysisRun) *Record {
 
 // PageOf returns the link to a run's page, or "" if it has none. Whoever may edit the run may write it.
 func PageOf(object metav1.Object) string {
-	return webLink(object.GetAnnotations()[pagelink.Annotation])
+	return webLink(cmp.Or(object.GetAnnotations()[pagelink.Annotation], object.GetAnnotations()[pagelink.StoredAnnotation]))
 }
 
 func webLink(link string) string {

@@ -15,8 +15,12 @@ import (
 	"strings"
 )
 
-// Annotation holds the link on an AnalysisRun. Argo CD shows it as an icon on the resource.
-const Annotation = "link.argocd.argoproj.io/assay"
+// Annotation holds the link on an AnalysisRun. It is not one of Argo CD's link annotations, since those
+// are copied into the Application's own list of URLs. Release 0.3.0 wrote StoredAnnotation, which is one.
+const (
+	Annotation       = "assay/page"
+	StoredAnnotation = "link.argocd.argoproj.io/assay"
+)
 
 // Route comes between the public base and the rest of a link.
 const Route = "/runs/"
