@@ -25,8 +25,8 @@ spec:
       != '''' && oldObject.?status.?stableRS.orValue('''') != object.?status.?currentPodHash.orValue(''''))'
     name: release-under-way
   - expression: 'object.kind == ''Experiment'' ? ( object.?status.?analysisRuns.orValue([]).exists(run,
-      run.?phase.orValue('''') in ['''', ''Pending'', ''Running''])) : ( size(object.spec.?strategy.?canary.?analysis.?templates.orValue([]))
-      > 0)'
+      run.?phase.orValue('''') in ['''', ''Pending'', ''Running''])) : ( object.spec.?strategy.?canary.?analysis.?templates.orValue([]).exists(t,
+      t.?templateName.orValue('''') != ''assay-observe''))'
     name: has-analysis
   - expression: size(object.spec.?strategy.?canary.?steps.orValue([])) == 0 || object.?status.?currentStepIndex.orValue(0)
       >= object.spec.?strategy.?canary.?analysis.?startingStep.orValue(0)
