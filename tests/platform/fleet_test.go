@@ -88,7 +88,7 @@ func TestTenUneditedRolloutsAreObservedAndScored(t *testing.T) {
 		w.patch(v1alpha1.Rollouts, name(i), `{"status": {"pauseConditions": null}}`, "status")
 	})
 	each(func(i int) { second[i] = w.awaitStable(name(i), first[i]) })
-	require.Equal(t, v1alpha1.PhaseFailed, in.awaitNotice(w, "team", name(0), "would have stopped it", "assay accept "+name(0)).WouldBe)
+	require.Equal(t, "Failed", in.awaitNotice(w, "team", name(0), "would have stopped it", "assay accept "+name(0)).WouldBe)
 	require.Empty(t, in.matching("team", name(bad)))
 
 	for _, i := range []int{0, services - 1} {
@@ -139,7 +139,7 @@ func TestADeveloperGetsPastAFalseAlarm(t *testing.T) {
 			w := newTeam(t, configuration)
 			w.installTemplates()
 			w.installRoles()
-			w.install(w.admin().must("assay", "admission", "approvals"))
+			w.install(w.admin().must("assay", "admission"))
 			testenv.Argo(t, w.namespace, "--analysis-threads=0", "--loglevel=warn")
 			w.serve("worker")
 			w.serve("watch")

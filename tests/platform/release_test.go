@@ -75,7 +75,7 @@ func (in *inbox) await(w team, path string, texts ...string) string {
 }
 
 // webhookNotice has the fields of a webhook's body that the tests read.
-type webhookNotice struct{ Rollout, Cause, Link string }
+type webhookNotice struct{ Rollout, Cause, Link, WouldBe string }
 
 func (in *inbox) awaitNotice(w team, path string, texts ...string) webhookNotice {
 	w.Helper()
