@@ -139,7 +139,7 @@ func (m *metricRun) explain() string {
 	default:
 		message += ": " + plaintext.Cut(witness.Message, room)
 	}
-	if m.Waits > 0 {
+	if m.Waits > 0 && (!m.Kind.Verifies() || !m.Rules.AtLeast(plan.Rules4)) { // waiting is part of verification
 		message += fmt.Sprintf("; measurements without data (%d) were not counted", m.Waits)
 	}
 	if m.Settings.FixedCadence && m.Interval > 0 {
