@@ -36,8 +36,11 @@ func (r Reader) Release(ctx context.Context) (workload.Release, error) {
 		return workload.Release{}, err
 	}
 	canary, stable := cmp.Or(r.CanaryHash, live.Status.CurrentPodHash), live.Status.StableRS
-	if canary == "" || canary == stable {
+	if canary == "" || (canary == stable && r.CanaryHash == "") {
 		return workload.Release{}, fmt.Errorf("Rollout %s: %w", r.Rollout, ErrNoCanary) //nolint:staticcheck // Rollout is a kind's name
+	}
+	if canary == stable {
+		stable = "" // the release was over before its run's first look, which is no fault of the template
 	}
 	release := workload.Release{Name: r.Rollout, CanarySet: r.Rollout + "-" + canary}
 	if release.Canary = selectorOf(live.Spec.Selector, canary); stable != "" {

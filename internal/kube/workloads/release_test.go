@@ -67,3 +67,11 @@ func TestAnExperimentsSides(t *testing.T) {
 		}
 	}
 }
+
+func TestARunWhoseReleaseIsAlreadyOutHasNoStableSide(t *testing.T) {
+	reader := readerOf(t, rolloutWith(`canary: {}`, ``))
+	reader.CanaryHash = "old"
+	release, err := reader.Release(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, [2]string{"shop-old", ""}, [2]string{release.CanarySet, release.StableSet})
+}
