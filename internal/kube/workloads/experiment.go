@@ -69,6 +69,11 @@ func (r Reader) experimentRelease(ctx context.Context) (workload.Release, error)
 	release.Name, release.Experiment = e.Name, true
 	canaries, baselines := 0, 0
 	for _, template := range e.Spec.Templates {
+		// A step copies the hash of the Rollout's ReplicaSet into the selector, but the pods get another. The
+		// status has that only for a template with a Service, so the pods are told apart by their owner.
+		delete(template.Selector.MatchLabels, v1alpha1.LabelPodTemplateHash)
+		template.Selector.MatchExpressions = append(template.Selector.MatchExpressions,
+			metav1.LabelSelectorRequirement{Key: v1alpha1.LabelPodTemplateHash, Operator: metav1.LabelSelectorOpExists})
 		selector, service := metav1.FormatLabelSelector(&template.Selector), ""
 		for _, status := range e.Status.TemplateStatuses {
 			if status.Name == template.Name && status.PodTemplateHash != "" {

@@ -75,3 +75,11 @@ func TestARunWhoseReleaseIsAlreadyOutHasNoStableSide(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, [2]string{"shop-old", ""}, [2]string{release.CanarySet, release.StableSet})
 }
+
+func TestAnExperimentsPodsHaveAHashOfTheirOwn(t *testing.T) {
+	reader := readerOf(t, `kind: Experiment, metadata: {name: trial}, spec: {templates: [{name: canary, selector: {matchLabels: {app: shop, rollouts-pod-template-hash: new}}}]}`)
+	reader.Experiment = "trial"
+	release, err := reader.Release(t.Context())
+	assert.NoError(t, err)
+	assert.Equal(t, "app=shop,rollouts-pod-template-hash", release.Canary)
+}
