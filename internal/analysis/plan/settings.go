@@ -69,83 +69,166 @@ func (s Settings) Accepts(status int) bool {
 type setting struct {
 	// only is the kind that the setting is for, if it is not for all.
 	only Kind
+	// values, with the default first, and meaning are for the manual.
+	values, meaning string
 	// apply parses a value. An empty one restores the default.
 	apply func(s *Settings, value string) error
 }
 
 var settings = map[string]setting{
-	"noData": {apply: func(s *Settings, value string) error {
-		choice, err := oneOf(value, "evaluate", "wait", "inconclusive", "fail", "pass")
-		s.NoData, s.TrustConditions = NoDataPolicy(choice), value == "evaluate"
-		return err
-	}},
-	"deadline": {apply: func(s *Settings, value string) (err error) {
-		s.Deadline, err = parseSpan(value)
-		return err
-	}},
-	"minSuccesses": {apply: func(s *Settings, value string) (err error) {
-		s.MinSuccesses, err = parseAtLeast(value, 0)
-		s.SuccessOptional = value != "" && s.MinSuccesses == 0
-		return err
-	}},
-	"consecutiveFailureLimit": {apply: func(s *Settings, value string) error {
-		limit, err := parseAtLeast(value, LimitOff)
-		if s.ConsecutiveFailureLimit = nil; value != "" && limit != LimitOff {
-			s.ConsecutiveFailureLimit = &limit
-		}
-		return err
-	}},
-	"after": {apply: func(s *Settings, value string) error {
-		s.After = commaList(value)
-		return nil
-	}},
-	"onFailure": {apply: func(s *Settings, value string) (err error) {
-		s.PauseOnFailure, err = isSecond(value, "abort", "pause")
-		return err
-	}},
-	"cadence": {apply: func(s *Settings, value string) (err error) {
-		s.FixedCadence, err = isSecond(value, "afterFinish", "fixed")
-		return err
-	}},
-	"acceptStatus": {only: KindWeb, apply: func(s *Settings, value string) (err error) {
-		s.AcceptStatus, err = parseStatusRanges(value)
-		return err
-	}},
-	"target": {only: KindJob, apply: func(s *Settings, value string) error {
-		s.Target = value
-		return nil
-	}},
-	"jobStartTimeout": {only: KindJob, apply: func(s *Settings, value string) (err error) {
-		s.JobStartTimeout, err = parseSpan(value)
-		return err
-	}},
-	"jobLogs": {only: KindJob, apply: func(s *Settings, value string) (err error) {
-		s.HideJobLogs, err = isSecond(value, "true", "false")
-		return err
-	}},
-	"accept": {apply: func(s *Settings, value string) (err error) {
-		s.OnlyApproversAccept, err = isSecond(value, "editors", "approvers")
-		return err
-	}},
-	"logLines": {apply: func(s *Settings, value string) (err error) {
-		s.HideLogLines, err = isSecond(value, "true", "false")
-		return err
-	}},
-	"keepWatching": {apply: func(s *Settings, value string) (err error) {
-		s.KeepWatching, err = isSecond(value, "false", "true")
-		return err
-	}},
-	"approvals": {only: KindApproval, apply: func(s *Settings, value string) (err error) {
-		s.VerifiedApprovals, err = isSecond(value, "any", "verified")
-		return err
-	}},
-	"jobResult": {only: KindJob, apply: func(s *Settings, value string) (err error) {
-		s.JobResult, err = isSecond(value, "false", "true")
-		return err
-	}},
+	"noData": {
+		values:  "Unset, `evaluate`, `wait`, `inconclusive`, `fail`, `pass`",
+		meaning: "What an empty, null or NaN result means. Unset, the conditions judge it, but give [no pass without evidence](#no-pass-without-evidence). With `evaluate`, their answer always stands",
+		apply: func(s *Settings, value string) error {
+			choice, err := oneOf(value, "evaluate", "wait", "inconclusive", "fail", "pass")
+			s.NoData, s.TrustConditions = NoDataPolicy(choice), value == "evaluate"
+			return err
+		},
+	},
+	"deadline": {
+		values:  "A duration from the run's start",
+		meaning: "A metric with no verdict by then ends Inconclusive. An endless one that has its `minSuccesses` goes on",
+		apply: func(s *Settings, value string) (err error) {
+			s.Deadline, err = parseSpan(value)
+			return err
+		},
+	},
+	"minSuccesses": {
+		values:  "A number",
+		meaning: "With fewer successes the metric ends Inconclusive, even when terminated. Without it, one success is needed at `count` and for [the hold](../how-it-works/hold.md#when-a-run-vouches). `0` needs none, as in Argo",
+		apply: func(s *Settings, value string) (err error) {
+			s.MinSuccesses, err = parseAtLeast(value, 0)
+			s.SuccessOptional = value != "" && s.MinSuccesses == 0
+			return err
+		},
+	},
+	"consecutiveFailureLimit": {
+		values:  "`-1`, or a number",
+		meaning: "The failures in a row to tolerate. Errors do not break the row. Use it with `failureLimit: -1`",
+		apply: func(s *Settings, value string) error {
+			limit, err := parseAtLeast(value, LimitOff)
+			if s.ConsecutiveFailureLimit = nil; value != "" && limit != LimitOff {
+				s.ConsecutiveFailureLimit = &limit
+			}
+			return err
+		},
+	},
+	"after": {
+		values:  "Metric names, with commas",
+		meaning: "The metric starts once those are Successful, or for a dry run have ended. One that never starts cannot pass",
+		apply: func(s *Settings, value string) error {
+			s.After = commaList(value)
+			return nil
+		},
+	},
+	"onFailure": {
+		values:  "`abort`, `pause`",
+		meaning: "With `pause`, a Failed metric ends the run Inconclusive",
+		apply: func(s *Settings, value string) (err error) {
+			s.PauseOnFailure, err = isSecond(value, "abort", "pause")
+			return err
+		},
+	},
+	"cadence": {
+		values:  "`afterFinish`, `fixed`",
+		meaning: "With `fixed`, measurements keep to the clock and skip missed ticks",
+		apply: func(s *Settings, value string) (err error) {
+			s.FixedCadence, err = isSecond(value, "afterFinish", "fixed")
+			return err
+		},
+	},
+	"acceptStatus": {
+		only:    KindWeb,
+		values:  "`200-299`, or codes and ranges",
+		meaning: "The `web` replies that conditions judge. Any other is an Error",
+		apply: func(s *Settings, value string) (err error) {
+			s.AcceptStatus, err = parseStatusRanges(value)
+			return err
+		},
+	},
+	"target": {
+		only:    KindJob,
+		values:  "A name from `job.targets`",
+		meaning: "Where the Job runs",
+		apply: func(s *Settings, value string) error {
+			s.Target = value
+			return nil
+		},
+	},
+	"jobStartTimeout": {
+		only:    KindJob,
+		values:  "A duration",
+		meaning: "A Job that has not started by then is Inconclusive, and is deleted",
+		apply: func(s *Settings, value string) (err error) {
+			s.JobStartTimeout, err = parseSpan(value)
+			return err
+		},
+	},
+	"jobLogs": {
+		only:    KindJob,
+		values:  "`true`, `false`",
+		meaning: "With `false`, a Job's log stays out of the status, the history and the page",
+		apply: func(s *Settings, value string) (err error) {
+			s.HideJobLogs, err = isSecond(value, "true", "false")
+			return err
+		},
+	},
+	"accept": {
+		values:  "`editors`, `approvers`",
+		meaning: "Who may accept a finding of verification as harmless",
+		apply: func(s *Settings, value string) (err error) {
+			s.OnlyApproversAccept, err = isSecond(value, "editors", "approvers")
+			return err
+		},
+	},
+	"logLines": {
+		values:  "`true`, `false`",
+		meaning: "With `false`, verification quotes no log line",
+		apply: func(s *Settings, value string) (err error) {
+			s.HideLogLines, err = isSecond(value, "true", "false")
+			return err
+		},
+	},
+	"keepWatching": {
+		values:  "`true` for verification and comparisons, else `false`",
+		meaning: "A metric that has passed goes on measuring until its run ends",
+		apply: func(s *Settings, value string) (err error) {
+			s.KeepWatching, err = isSecond(value, "false", "true")
+			return err
+		},
+	},
+	"approvals": {
+		only:    KindApproval,
+		values:  "`any`, `verified`",
+		meaning: "With `verified`, an approval takes only an answer whose sender Kubernetes has authenticated and authorized",
+		apply: func(s *Settings, value string) (err error) {
+			s.VerifiedApprovals, err = isSecond(value, "any", "verified")
+			return err
+		},
+	},
+	"jobResult": {
+		only:    KindJob,
+		values:  "`false`, `true`",
+		meaning: "With `true`, the conditions judge what the Job returns. Otherwise they are ignored, as in Argo",
+		apply: func(s *Settings, value string) (err error) {
+			s.JobResult, err = isSecond(value, "false", "true")
+			return err
+		},
+	},
 }
 
 func settingNames() []string { return slices.Sorted(maps.Keys(settings)) }
+
+// SettingHelp describes a setting, in Markdown.
+type SettingHelp struct{ Name, Values, Meaning string }
+
+// SettingsHelp describes every setting, in the order of their names.
+func SettingsHelp() (help []SettingHelp) {
+	for _, name := range settingNames() {
+		help = append(help, SettingHelp{Name: name, Values: settings[name].values, Meaning: settings[name].meaning})
+	}
+	return help
+}
 
 // CheckDefaults validates the cluster-wide defaults of the configuration.
 func CheckDefaults(defaults map[string]string) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/assay/assay/internal/analysis/plan"
 	"github.com/assay/assay/internal/cli"
 )
 
@@ -23,7 +24,7 @@ const (
 
 func main() {
 	root := cli.NewRoot()
-	for page, part := range map[string]string{"commands.md": commands(root), "configuration.md": keys(root)} {
+	for page, part := range map[string]string{"commands.md": commands(root), "configuration.md": keys(root), "templates.md": settings()} {
 		if err := replacePart(filepath.Join("docs", "reference", page), part); err != nil {
 			log.Fatal(err)
 		}
@@ -79,6 +80,17 @@ func keys(root *cobra.Command) string {
 	}
 	slices.Sort(items)
 	return strings.Join(slices.Compact(items), "")
+}
+
+func settings() string {
+	table := "| Setting | Values, the default first | Meaning |\n|---|---|---|\n"
+	for _, setting := range plan.SettingsHelp() {
+		if setting.Values == "" || setting.Meaning == "" {
+			log.Fatalf("the setting %s needs its values and meaning in internal/analysis/plan/settings.go", setting.Name)
+		}
+		table += fmt.Sprintf("| `%s` | %s | %s |\n", setting.Name, setting.Values, setting.Meaning)
+	}
+	return table
 }
 
 // keyOf reads the mark that config.AddFlags puts on its flags.
