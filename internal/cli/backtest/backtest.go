@@ -92,7 +92,7 @@ type Playback struct {
 
 // Play plays one run from each start of the period.
 func Play(ctx context.Context, opts Options) (*Result, error) {
-	s, err := newScript(opts.Run, opts.Config)
+	s, err := newScript(opts.Run, opts.Config, false)
 	if err != nil {
 		return nil, err
 	}

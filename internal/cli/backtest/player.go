@@ -69,7 +69,8 @@ func (p *player) play(ctx context.Context, start time.Time) (Playback, error) {
 // advance moves the clock to the run's next work, unless the run or the period ends before it.
 func (p *player) advance(machine *run.Run, start, now, wake time.Time) time.Time {
 	end := p.period.termination(start)
-	terminable := p.period.For > 0 || !slices.ContainsFunc(machine.Metrics(), func(metric run.MetricView) bool {
+	// A Rollout ends its background run with the release, once the hold lets it.
+	terminable := p.period.For > 0 || (p.plan.Background && machine.Vouch().Lacking == "") || !slices.ContainsFunc(machine.Metrics(), func(metric run.MetricView) bool {
 		return !metric.Plan.Endless() && (metric.Result == nil || !metric.Result.Phase.Final())
 	})
 	switch idle := wake.IsZero(); {

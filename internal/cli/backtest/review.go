@@ -202,7 +202,7 @@ func (r *Review) playersFor(base player, opts ReviewOptions, own map[string]stri
 			return nil, err
 		}
 		run.Namespace = cmp.Or(base.release.Namespace, run.Namespace)
-		if base.script, err = newScript(run, opts.Config); err != nil {
+		if base.script, err = newScript(run, opts.Config, base.release.Background); err != nil {
 			return nil, err
 		}
 		for _, secret := range base.whole.Secrets {

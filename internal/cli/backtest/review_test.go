@@ -121,6 +121,15 @@ func TestATemplateThatOutlastsItsReleasesCatchesNone(t *testing.T) {
 	require.Contains(t, text, "The template takes longer than some releases lasted")
 }
 
+func TestBackgroundAnalysisEndsWithItsRelease(t *testing.T) {
+	options, _ := reviewOptions(t, Sweep{Arg: "limit", Values: []string{"0.5"}})
+	for i := range options.Releases {
+		options.Releases[i].To, options.Releases[i].Background = options.Releases[i].From.Add(3*time.Minute), true
+	}
+	result, _ := review(t, options)
+	require.Equal(t, Fates{Passed: []string{"mild", "broken"}}, result.Tallies[0].Bad)
+}
+
 func TestAnOutageOfPrometheusIsNoCatch(t *testing.T) {
 	options, server := reviewOptions(t, Sweep{})
 	server.downFor = "mild"

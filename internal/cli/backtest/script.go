@@ -33,13 +33,13 @@ type script struct {
 	warnings    []string
 }
 
-func newScript(run *v1alpha1.AnalysisRun, cfg config.Config) (*script, error) {
-	whole, problems, err := plan.New(run.Spec, plan.Options{Defaults: cfg.Defaults, Enforced: cfg.EnforcedIn(run.Namespace)})
+func newScript(run *v1alpha1.AnalysisRun, cfg config.Config, background bool) (*script, error) {
+	whole, problems, err := plan.New(run.Spec, plan.Options{Defaults: cfg.Defaults, Enforced: cfg.EnforcedIn(run.Namespace), Background: background})
 	if err != nil {
 		return nil, err
 	}
 	// No object has to hold the status, so it keeps every measurement.
-	s := &script{run: *run, whole: whole, plan: plan.Plan{Args: whole.Args, StatusBudget: math.MaxInt32}}
+	s := &script{run: *run, whole: whole, plan: plan.Plan{Rules: whole.Rules, Background: whole.Background, Args: whole.Args, StatusBudget: math.MaxInt32}}
 	for _, problem := range problems {
 		s.warnings = append(s.warnings, problem.String())
 	}

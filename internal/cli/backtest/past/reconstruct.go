@@ -87,6 +87,7 @@ func (t *Traces) Releases(template Template, now time.Time) (releases []Release,
 		}
 		release := Release{Name: strconv.Itoa(r.number), Hash: r.hash, StableHash: r.stable, Happened: r.happened, Outcome: outcomes[r.happened]}
 		release.Namespace, release.Rollout = t.Rollout.Namespace, t.Rollout.Name
+		release.Background = len(own) == 1 && own[0].Kind == rollout.Background
 		release.From, release.To = r.span(own, revisions[i+1:], now)
 		var stale []string
 		if release.Args, stale = r.args(sources); release.Args == nil {

@@ -21,6 +21,8 @@ type Release struct {
 	// Namespace and Rollout are set if the release was found from a Rollout.
 	Namespace string `json:"-"`
 	Rollout   string `json:"-"`
+	// Background says that the Rollout runs the template only as background analysis, which watches until the release ends.
+	Background bool `json:"-"`
 	// Happened says in a few words what became of the release.
 	Happened string `json:"happened,omitempty"`
 	// Outcome is empty if it is not known whether the release was good.
