@@ -34,13 +34,13 @@ func TestTheStatedLimitsHoldTogether(t *testing.T) {
 		_, _ = fmt.Fprintf(w, "%q", strings.Repeat("<", 2*plan.MaxValue))
 	})
 	padding := strings.Repeat("x", plan.MaxSpec/plan.MaxMetrics-900)
-	create(t, namespace, "limits", url, `{metrics: `+repeatMetric(
-		`interval: 1s, count: 3, failureLimit: 3, successCondition: "len(previous) > 1", provider: {web: {url: "$URL", headers: [{key: Padding, value: `+padding+`}]}}`)+`}`)
+	create(t, namespace, "limits", url, `{args: [{name: assay.minSuccesses, value: "0"}], metrics: `+repeatMetric(
+		`interval: 1s, count: 3, failureLimit: 3, successCondition: "len(previous) > 5", provider: {web: {url: "$URL", headers: [{key: Padding, value: `+padding+`}]}}`)+`}`)
 	status := testenv.AwaitRun(t, cluster, namespace, "limits", testenv.Finished).Status
 	require.Equal(t, v1alpha1.PhaseSuccessful, status.Phase, status.Message)
 	require.Len(t, status.MetricResults, plan.MaxMetrics)
 	for _, result := range status.MetricResults {
-		require.EqualValues(t, 3, result.Count, result.Name)
+		require.EqualValues(t, 3, result.Failed, result.Name)
 	}
 }
 
