@@ -30,6 +30,10 @@ func (c *comparison) busiestRoutes() []string {
 	return names[:min(len(names), mostRoutes)]
 }
 
+// troubled reports whether the stable pods as a whole are over their own limit. No single route is judged
+// then, since their few requests for it can miss the trouble.
+func troubled(r rule, stable, usual tally) bool { return stable.mean() > r.limit(usual.mean()) }
+
 func (s *routes) judge(c *comparison) verify.Report {
 	names := c.busiestRoutes()
 	if len(names) == 0 {
@@ -41,6 +45,12 @@ func (s *routes) judge(c *comparison) verify.Report {
 	slow.factor, slow.variation = max(slow.factor, routeFactor*failing.leeway), max(slow.variation, 1)
 	canary, stable, usual := tallyOf(c.canary.Routes, byRoute, failed), tallyOf(c.stable.Routes, byRoute, failed), tallyOf(c.usual.Routes, byRoute, failed)
 	canaryTime, stableTime, usualTime := c.warm.secondsByRoute(), c.stable.secondsByRoute(), c.usual.secondsByRoute()
+	if troubled(failing, stable.sum(), usual.sum()) {
+		canary = nil
+	}
+	if troubled(slow, stableTime.sum(), usualTime.sum()) {
+		canaryTime = nil
+	}
 	var tests []test
 	for _, name := range names {
 		tests = append(tests, test{subject: name + " errors", whole: testID{signal: verifyspec.Errors}, rule: failing, unit: verify.Fraction,

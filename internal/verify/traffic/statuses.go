@@ -72,6 +72,9 @@ func (s *statuses) judge(c *comparison) verify.Report {
 			if t.canary.Requests == 0 && (status == "404" || status == "Unimplemented") {
 				t.canary = lostRoute(whole, usual[route].Requests/usualRequests, canaryRequests)
 			}
+			if troubled(onRoute, whole.stable, whole.usual) {
+				t.canary = tally{}
+			}
 			tests = append(tests, t)
 		}
 	}

@@ -200,6 +200,9 @@ func TestWhatFailsACanary(t *testing.T) {
 			stable: []behaviour{always([]flow{{"/cart", "200", 19, 0.04}, {"/search", "200", 1, 0.02}})}, want: "routes harm", within: 3 * time.Minute, says: "slower for /search"},
 		"a route that is gone, but still called": {canary: []behaviour{always([]flow{{"/cart", "200", 59, 0.04}, {"", "404", 1, 0.04}})},
 			stable: []behaviour{always([]flow{{"/cart", "200", 59, 0.04}, {"/search", "200", 1, 0.04}})}, want: "statuses harm", within: time.Minute, says: "for /search with 404"},
+		"an outage that the stable pods' calls of a route miss": {
+			canary: []behaviour{during(60, 180, []flow{{"/cart", "200", 19, 1}, {"/search", "200", 1, 1}})},
+			stable: []behaviour{during(60, 180, []flow{{"/cart", "200", 19, 1}, {"/search", "200", 0.03, 0.04}})}, want: "errors clear"},
 		"a route that is renamed": {canary: []behaviour{always([]flow{{"/cart", "304", 19, 0.04}, {"/find", "204", 1, 0.04}})}, want: "errors clear"},
 		"refused calls":           {canary: []behaviour{always([]flow{{"/cart", "200", 13, 0.04}, {"/cart", "Unauthenticated", 7, 0.04}})}, want: "statuses harm", within: time.Minute},
 
