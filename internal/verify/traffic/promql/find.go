@@ -97,7 +97,7 @@ func (s Source) find(ctx context.Context, all []metric, at time.Time) ([]traffic
 	return foundIn(existing, replies), nil
 }
 
-// probe sends the queries of all candidates as one, and returns each candidate's series by what was asked for.
+// probe sends the queries of all candidates together, and returns each candidate's series by what was asked for.
 func (s Source) probe(ctx context.Context, all []metric, at time.Time, queries func(metric) map[string]string) ([]map[string][]judge.Series, error) {
 	var probes []string
 	replies := make([]map[string][]judge.Series, len(all))
@@ -107,17 +107,35 @@ func (s Source) probe(ctx context.Context, all []metric, at time.Time, queries f
 			probes = append(probes, marked(fmt.Sprint(i, " ", what), query))
 		}
 	}
-	if slices.Sort(probes); len(probes) == 0 {
-		return nil, nil
-	}
-	reply, err := s(ctx, strings.Join(probes, " or "), at)
-	for _, series := range reply {
-		number, what, _ := strings.Cut(series.Labels[partLabel], " ")
-		if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(all) && series.Value > 0 {
-			replies[i][what] = append(replies[i][what], series)
+	for _, query := range joined(slices.Sorted(slices.Values(probes))) {
+		reply, err := s(ctx, query, at)
+		if err != nil {
+			return nil, err
+		}
+		for _, series := range reply {
+			number, what, _ := strings.Cut(series.Labels[partLabel], " ")
+			if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(all) && series.Value > 0 {
+				replies[i][what] = append(replies[i][what], series)
+			}
 		}
 	}
-	return replies, err
+	return replies, nil
+}
+
+// longestQuery is what VictoriaMetrics accepts by default.
+const longestQuery = 16 << 10
+
+// joined makes as few queries of the parts as that length allows.
+func joined(parts []string) (queries []string) {
+	const or = " or "
+	for _, part := range parts {
+		if last := len(queries) - 1; last >= 0 && len(queries[last])+len(or)+len(part) <= longestQuery {
+			queries[last] += or + part
+		} else {
+			queries = append(queries, part)
+		}
+	}
+	return queries
 }
 
 // countWithStatus counts the requests that have one of the family's status labels. Others could never show an error.

@@ -29,9 +29,12 @@ func TestTheFieldFamilyKnowsEachFamily(t *testing.T) {
 
 func TestEachFamilyGivesValidQueriesAndComparisons(t *testing.T) {
 	source := Source(func(_ context.Context, query string, _ time.Time) ([]judge.Series, error) {
+		require.LessOrEqual(t, len(query), longestQuery)
 		_, err := metricsql.Parse(query)
 		return nil, err
 	})
+	_, err := source.Find(t.Context(), side, "", time.Unix(30, 0))
+	require.NoError(t, err)
 	for _, m := range slices.Concat(candidates(side, "", false), candidates(side, "", true)) {
 		query := traffic.Query{Side: side, Choice: traffic.Choice{Totals: m.series, Routes: m.series}, From: time.Unix(0, 0), To: time.Unix(30, 0)}
 		_, err := source.Read(t.Context(), query)

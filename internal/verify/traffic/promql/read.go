@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/assay/assay/internal/analysis/judge"
@@ -51,8 +50,8 @@ func (m metric) increase(c counter, window time.Duration) string {
 	return fmt.Sprintf("clamp_min(%[1]s - (%[2]s <= 1.1 * %[1]s), 0) or %[1]s", now, before)
 }
 
-// Read asks for all parts in one query, so that a scrape shows in all of them or in none.
-func (s Source) Read(ctx context.Context, q traffic.Query) (traffic.Reading, error) {
+// Read asks for all parts in one query if they fit, so that a scrape shows in all of them or in none.
+func (s Source) Read(ctx context.Context, q traffic.Query) (reading traffic.Reading, err error) {
 	totals, known := metricOf(q.Totals, q.Side)
 	if !known {
 		return traffic.Reading{}, nil
@@ -83,11 +82,15 @@ func (s Source) Read(ctx context.Context, q traffic.Query) (traffic.Reading, err
 			parts = append(parts, marked(partBuckets, grown(totals, totals.part(bucket, totals.scope(q.Sample)), "le")))
 		}
 	}
-	reply, err := s(ctx, strings.Join(parts, " or "), at)
-	if err != nil {
-		return traffic.Reading{}, err
+	var reply []judge.Series
+	for _, query := range joined(parts) {
+		more, err := s(ctx, query, at)
+		if err != nil {
+			return traffic.Reading{}, err
+		}
+		reply = append(reply, more...)
 	}
-	reading := readingOf(reply, totals, routes, at)
+	reading = readingOf(reply, totals, routes, at)
 	if detailed && q.Totals.Native {
 		reading.Buckets, err = s.nativeBuckets(ctx, totals, q.From, at)
 	}
