@@ -160,7 +160,7 @@ func TestReleases(t *testing.T) {
 		release  version
 		says     []string
 	}{
-		"crash-loop": {inBackground, version{each: `echo "cannot log in with $DB"; exit 3`},
+		"crash-loop": {inBackground, version{each: `echo "FATAL cannot log in with $DB"; exit 3`},
 			[]string{`Metric "pods"`, "exited with code 3", "cannot log in with …"}},
 		// By then the count has long been reached.
 		"late-oom": {inBackground, version{each: `[ $n = 50 ] && exec dd if=/dev/zero of=/dev/null bs=200M count=1`},

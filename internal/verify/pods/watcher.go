@@ -4,6 +4,7 @@ package pods
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,6 +76,8 @@ func (w *Watcher) quote(ctx context.Context, look *verify.Look, crash incident, 
 	switch cause, err := w.Cause(ctx, pod, crash.Container, restarted); {
 	case err != nil:
 		finding.Text += " (its log is not quoted: " + err.Error() + ")"
+	case strings.HasPrefix(crash.Subject, troubleNames[oomKill]):
+		report.Log = cause.Excerpt // the kernel gave it no time to say why, so its last error is no cause
 	case !cause.Shape.IsZero():
 		finding.Text += "; it logged: " + cause.Shape.String()
 		finding.Line, report.Log = cause.Line, cause.Excerpt
