@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -186,6 +187,13 @@ func podOf(name string, age int, lines []string) *logstest.Pod {
 	return pod
 }
 
+// fromEntry drops the rest of a traceback that a stretch may start with. Every other line starts with a time, an address or a field.
+func fromEntry(lines []string) []string {
+	return lines[slices.IndexFunc(lines, entryStart.MatchString):]
+}
+
+var entryStart = regexp.MustCompile(`^(\d|\{|\w+=)`)
+
 // play returns the second at which the canary failed, or 0.
 func play(t *testing.T, canary *logstest.Pod, stable []*logstest.Pod, every int) (int, string) {
 	config, err := verifyspec.ParseLogs([]byte("{}"))
@@ -216,7 +224,7 @@ func TestLogsOfRealPrograms(t *testing.T) {
 			var caughtAfter []int
 			for trial := range *logTrials {
 				offset, stretches := random.IntN(podLines), random.Perm(len(corpus)/podLines-1)
-				stretch := func(i int) []string { return corpus[offset+stretches[i]*podLines:][:podLines] }
+				stretch := func(i int) []string { return fromEntry(corpus[offset+stretches[i]*podLines:][:podLines]) }
 				var stable []*logstest.Pod
 				for i := range 1 + trial%3 {
 					stable = append(stable, podOf(fmt.Sprint("stable-", i), stableAge, slices.Concat(startUp, stretch(i+1))))

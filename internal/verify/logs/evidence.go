@@ -185,11 +185,14 @@ func (p *program) rewordingOf(k *kind, all []*kind, factor float64, taken map[*k
 		if chanceOfSplit(entries, stable, factor*ratio) < significance || chanceOfSplit(stable, entries, factor/ratio) < significance {
 			continue
 		}
-		if found = old; ratio*float64(b.episodes()) >= gone {
-			best = reworded
+		if ratio*float64(b.episodes()) >= gone {
+			best, found = reworded, old
 			break
 		}
-		best = perhapsReworded
+		// Some rare kind is nearly always missing, so one delays a verdict only if its rate fits with no allowance.
+		if chanceOfSplit(entries, stable, ratio) >= 2*significance {
+			best, found = perhapsReworded, old
+		}
 	}
 	taken[found] = true
 	return best

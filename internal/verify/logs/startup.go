@@ -27,7 +27,14 @@ func (l *look) weighStartUp(p *program, k *kind, all []*kind) judged {
 	}
 	// A few pods are too few for that. It is then enough that all of them logged it, unless the error
 	// reads as a race with a sidecar, or came so late that it may be any of the program's rare errors.
-	stray := (p.rareKinds(false) + p.rareKinds(true)) * float64(k.StartDelay) / float64(max(p.stableExposure(noSlot).Seconds, 1))
+	// An error that the canary has not logged may also be this one in other words.
+	unseen := 1
+	for _, old := range all {
+		if old.Canary == 0 {
+			unseen += old.stableCounts(noSlot).episodes()
+		}
+	}
+	stray := float64(unseen) * float64(k.StartDelay) / float64(max(p.stableExposure(noSlot).Seconds, 1))
 	everyPod := k.CanaryStarts >= p.CanaryStarts && !k.Transient && (k.CanaryStarts > 1 || (stray <= verify.Chance() && k.StartDelay <= l.warmUp/2))
 	if (!everyPod && (chance > significance || k.CanaryStarts < leastEpisodes)) || float64(k.CanaryStarts) < math.Floor(l.Look.Signals.Leeway(verifyspec.LogErrors)) {
 		return j

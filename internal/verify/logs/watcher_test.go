@@ -178,6 +178,7 @@ func TestVerdicts(t *testing.T) {
 		"retries on many pods":   {canaries: 4, canary: base.with("ERROR waiting for the database", first), by: 30, says: "(4 of 4 canary pods, 0 of 4 stable pods)"},
 		"start-up, two replicas": {replicas: 1, canary: base.with("ERROR payments disabled", first), by: 30, says: "at start-up that the stable pods did not"},
 		"start-up, no probe":     {canary: base.with("ERROR payments disabled", once(4)), by: 180, says: "at start-up that the stable pods did not"},
+		"a reworded error, soon": {canary: program(func(int, int) string { return "INFO served" }).with("ERROR no answer", once(4))},
 		"start-up, reworded":     {canary: base.with("ERROR no cache", first), stable: base.with("ERROR cache is cold", first), want: verify.Doubt, says: "in place of"},
 
 		"ignored":         {body: `{"ignore": ["", "cart of"]}`, canary: base.with(fresh, every(10))},
