@@ -139,7 +139,7 @@ func TestADeveloperGetsPastAFalseAlarm(t *testing.T) {
 			w := newTeam(t, configuration)
 			w.installTemplates()
 			w.installRoles()
-			w.install(w.admin().must("assay", "admission"))
+			w.install(w.admin().must("assay", append([]string{"admission"}, w.flags...)...))
 			testenv.Argo(t, w.namespace, "--analysis-threads=0", "--loglevel=warn")
 			w.serve("worker")
 			w.serve("watch")
