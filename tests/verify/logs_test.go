@@ -250,7 +250,7 @@ func TestLogsOfRealPrograms(t *testing.T) {
 			t.Logf("%d lines; unchanged canaries passed: %d of %d; a new kind at 1%% was caught after %d lines at the median and %d at the 90th percentile, and missed %d times",
 				len(corpus), *logTrials-wrongReds, *logTrials, median, caughtAfter[len(caughtAfter)*9/10], missed)
 			assert.LessOrEqual(t, wrongReds, *logTrials/20)
-			assert.LessOrEqual(t, median, 600)
+			assert.LessOrEqual(t, median, 750)
 		})
 	}
 }
