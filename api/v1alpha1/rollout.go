@@ -44,7 +44,7 @@ type RolloutSpec struct {
 type CanaryStrategy struct {
 	Steps          []CanaryStep        `json:"steps,omitempty"`
 	Analysis       *RolloutAnalysis    `json:"analysis,omitempty"`
-	TrafficRouting *TrafficRouting     `json:"trafficRouting,omitempty"`
+	TrafficRouting TrafficRouting      `json:"trafficRouting,omitzero"`
 	MaxSurge       *intstr.IntOrString `json:"maxSurge,omitempty"`
 	// ReplicaProgressThreshold, if set, lets a step end before all its pods are available.
 	ReplicaProgressThreshold *ReplicaProgressThreshold `json:"replicaProgressThreshold,omitempty"`
@@ -60,7 +60,7 @@ type TrafficRouting struct {
 
 // MaxWeight is the weight that means all traffic.
 func (c *CanaryStrategy) MaxWeight() int32 {
-	if c.TrafficRouting == nil || c.TrafficRouting.MaxTrafficWeight == 0 {
+	if c.TrafficRouting.MaxTrafficWeight == 0 {
 		return 100
 	}
 	return c.TrafficRouting.MaxTrafficWeight

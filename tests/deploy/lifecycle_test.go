@@ -55,7 +55,7 @@ func TestTemplatesOutlastTheirRelease(t *testing.T) {
 		testenv.Eventually(t, "scaling "+when, func() bool {
 			return kubectl(t, namespace, "get", "replicasets", "-l", "app=cart", "-o", "jsonpath={.items[*].spec.replicas}") == fmt.Sprint(replicas)
 		})
-		require.Len(t, strings.Fields(kubectl(t, namespace, "get", "analysistemplates", "-o", "name")), 4, when)
+		require.Len(t, strings.Fields(kubectl(t, namespace, "get", "analysistemplates", "-o", "name")), 5, when)
 	}
 	scales("at first")
 	for _, values := range []string{"templates: {install: false}", "shadow: true", ""} {

@@ -84,7 +84,7 @@ func (r *Rollout) nextTakesFullTraffic() bool {
 func (r *Rollout) fullWeight() int32 {
 	canary := r.Spec.Strategy.Canary
 	noSurge := canary.MaxSurge != nil && (canary.MaxSurge.String() == "0" || canary.MaxSurge.String() == "0%")
-	if canary.TrafficRouting == nil && noSurge && ptr.Deref(r.Spec.Replicas, 1) == 1 {
+	if !r.Routed && noSurge && ptr.Deref(r.Spec.Replicas, 1) == 1 {
 		return canary.MaxWeight() / 2 // Argo rounds to the only pod
 	}
 	return canary.MaxWeight()

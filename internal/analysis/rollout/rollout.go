@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/stretchr/objx"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/assay/assay/api/v1alpha1"
@@ -16,11 +17,13 @@ import (
 type Rollout struct {
 	v1alpha1.Rollout
 	Object map[string]any
+	// Routed says that a traffic router sets the canary's weight.
+	Routed bool
 }
 
 // Decode reads a Rollout from decoded JSON or YAML. It keeps the object and never changes it.
 func Decode(object map[string]any) (*Rollout, error) {
-	r := &Rollout{Object: object}
+	r := &Rollout{Object: object, Routed: objx.New(object).Has("spec.strategy.canary.trafficRouting")}
 	encoded, err := json.Marshal(object)
 	if err == nil {
 		err = json.Unmarshal(encoded, &r.Rollout)

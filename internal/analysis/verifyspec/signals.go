@@ -72,7 +72,7 @@ func (a Adjustments) check(own []Signal) error {
 		}
 		text := a.text(signal)
 		factor, _ := strconv.ParseFloat(text, 64)                                                                                   // a word gives 0
-		if !slices.Contains([]string{"", "on", "true", "off", "false", compare.StandIn}, text) && !(factor >= 1 && factor <= 100) { //nolint:staticcheck // NaN must fail
+		if !slices.Contains([]string{"", "on", "true", "off", "false", compare.StandIn}, text) && !(factor >= 1 && factor <= 100) { // so NaN fails too
 			return fmt.Errorf("signals.%s must be on, off, or a number from 1 to 100 by which to loosen its limit, not %.40s", signal, a[signal])
 		}
 	}

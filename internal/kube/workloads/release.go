@@ -51,7 +51,7 @@ func (r Reader) Release(ctx context.Context) (workload.Release, error) {
 		release.Preview = !release.Promoted
 	}
 	fields := objx.New(live.Object)
-	release.Routed = fields.Has("spec.strategy.canary.trafficRouting")
+	release.Routed = live.Routed
 	release.CanaryService, release.StableService = fields.Get("spec.strategy.canary.canaryService").Str(), fields.Get("spec.strategy.canary.stableService").Str()
 	return release, nil
 }

@@ -22,8 +22,8 @@ const (
 	traceChance = 0.02
 	// A finding is a suspect below these chances.
 	suspectChance, suspectTraceChance = 0.02, 0.25
-	// A new stack trace is waited for again for this many watches.
-	traceWatches = 2
+	// A new stack trace is waited for again for this many watches, which is just short of when a person is asked.
+	traceWatches = 2.8
 )
 
 // errorsReport is the signal log-errors.
@@ -52,7 +52,7 @@ func (l *look) errorsReport(ctx context.Context) verify.Report {
 
 func (l *look) weighError(p *program, k *kind, all []*kind, taken map[*kind]bool) judged {
 	j, s, leeway := judged{program: p, kind: k, outcome: verify.Clear}, &k.Streak, l.Look.Signals.Leeway(verifyspec.LogErrors)
-	if l.now-s.Last > traceWatches*l.watch {
+	if float64(l.now-s.Last) > traceWatches*float64(l.watch) {
 		*s = streak{}
 	}
 	if s.Entries == 0 {
@@ -159,6 +159,9 @@ func (l *look) errorsSummary() (verify.Outcome, string) {
 		return verify.Early, fmt.Sprintf("the canary's start-up is judged %s after a pod is ready", seconds(l.warmUp))
 	case !logged:
 		return verify.Skipped, "neither side has logged anything"
+	}
+	if lacking := l.uncovered(); lacking != "" {
+		return verify.Early, lacking
 	}
 	summary := fmt.Sprintf("no new or clearly more frequent error in %s", workload.Count(int(lines), "line"))
 	if busiest.stableExposure(noSlot).Seconds == 0 {

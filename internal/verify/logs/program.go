@@ -17,10 +17,11 @@ type program struct {
 	CanaryStarts int `json:"canaryStarts,omitempty"`
 	StableStarts int `json:"stableStarts,omitempty"`
 
-	Errors   kinds   `json:"errors,omitempty"`
-	Warnings kinds   `json:"warnings,omitempty"`
-	Silence  silence `json:"silence,omitzero"`
-	Past     past    `json:"past,omitzero"`
+	Errors   kinds    `json:"errors,omitempty"`
+	Warnings kinds    `json:"warnings,omitempty"`
+	Silence  silence  `json:"silence,omitzero"`
+	Coverage coverage `json:"coverage,omitzero"`
+	Past     past     `json:"past,omitzero"`
 }
 
 // exposure is how much was watched, from when each container was ready.
@@ -129,6 +130,7 @@ func (l *look) recordStable(c *container, canarySince int64) {
 		_, overlap := s.within(canarySince, until)
 		pod := &c.Stable[c.slot]
 		pod.exposure, c.Overlap, l.Sampled = pod.plus(seen), c.Overlap.plus(overlap), l.Sampled || s.missed > 0
+		c.Coverage.noteStable(seconds)
 		pod.note(seconds, s.missed > 0 || len(c.stretches) > 1)
 		c.eachEvent(seconds, func(k *kind, at int64, event tally.Event) {
 			k.noteStable(c.slot, at, event.Count, at >= canarySince, l.episode)
@@ -142,6 +144,7 @@ func (l *look) recordCanary(c *container, since int64) {
 		l.recordFatal(c, s.seconds)
 		seconds, seen := s.within(since, l.now+history)
 		c.Canary, l.Missed = c.Canary.plus(seen), l.Missed+s.missed
+		c.Coverage.noteCanary(seconds)
 		c.eachEvent(seconds, func(k *kind, at int64, event tally.Event) {
 			// What a warming canary logs counts only if stable pods are known to start without it.
 			if at >= s.ready+l.warmUp || (c.StableStarts > 0 && k.StableStarts == 0) {

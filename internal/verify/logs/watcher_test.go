@@ -45,7 +45,7 @@ func (p program) with(text string, when func(n, second int) bool) program {
 
 func every(lines int) func(int, int) bool { return func(n, _ int) bool { return n%lines == lines/2 } }
 
-const end = 960
+const end = 1140
 
 // pods log five lines a second until the end. The lines of a trace come at once.
 func pods(name string, count, started int, p program) (list []*logstest.Pod) {
@@ -86,7 +86,7 @@ func watch(t *testing.T, r *logstest.Release) (report verify.Report, second int)
 	t.Helper()
 	for second = 30; second < end; second += 30 {
 		report = look(t, r, second)
-		if report.Outcome == verify.Harm || report.Outcome == verify.Doubt || (second >= 300 && report.Outcome != verify.Suspect) {
+		if report.Outcome == verify.Harm || report.Outcome == verify.Doubt || (second >= 300 && report.Outcome != verify.Suspect && report.Outcome != verify.Early) {
 			break
 		}
 	}
@@ -153,10 +153,10 @@ func TestVerdicts(t *testing.T) {
 		"known names": {canary: named("ERROR there is no user "), stable: named("ERROR there is no user z")},
 		"new names":   {canary: named("ERROR there is no user "), says: "): ERROR there is no user …"},
 
-		"a trace once":           {canary: base.with(trace, once(200)), by: 810},
+		"a trace once":           {canary: base.with(trace, once(200)), by: 1050},
 		"a trace that returns":   {canary: base.with(trace, once(200, 600)), by: 630, says: "a stack trace that the stable pods do not"},
 		"a trace that is known":  {canary: base.with(trace, once(100, 200)), stable: base.with(trace, once(-300))},
-		"a trace twice at once":  {canary: base.with(trace, once(100, 112)), by: 720},
+		"a trace twice at once":  {canary: base.with(trace, once(100, 112)), by: 960},
 		"more frequent":          {canary: base.with(known, every(8)), by: 120, says: "times as often as the stable pods"},
 		"more frequent, late":    {canary: lateFlood(known), by: 270, says: "times as often"},
 		"a little more":          {canary: base.with(known, every(100))},
@@ -178,7 +178,7 @@ func TestVerdicts(t *testing.T) {
 		"retries on many pods":   {canaries: 4, canary: base.with("ERROR waiting for the database", first), by: 30, says: "(4 of 4 canary pods, 0 of 4 stable pods)"},
 		"start-up, two replicas": {replicas: 1, canary: base.with("ERROR payments disabled", first), by: 30, says: "at start-up that the stable pods did not"},
 		"start-up, no probe":     {canary: base.with("ERROR payments disabled", once(4)), by: 180, says: "at start-up that the stable pods did not"},
-		"a reworded error, soon": {canary: program(func(int, int) string { return "INFO served" }).with("ERROR no answer", once(4))},
+		"a reworded error, soon": {canary: program(func(int, int) string { return "INFO served" }).with("ERROR no answer", once(4)), by: 540},
 		"start-up, reworded":     {canary: base.with("ERROR no cache", first), stable: base.with("ERROR cache is cold", first), want: verify.Doubt, says: "in place of"},
 
 		"ignored":         {body: `{"ignore": ["", "cart of"]}`, canary: base.with(fresh, every(10))},
@@ -197,7 +197,7 @@ func TestVerdicts(t *testing.T) {
 		"answers only probes":   {canary: base.with(`"GET /healthz HTTP/1.1" 200`, from(100)), by: 180, says: "no work"},
 		"never works":           {canary: base.with("", from(1)), by: 330, says: "no work"},
 		"may be a standby":      {canary: base.with("", from(1)), replicas: 1, by: 330, want: verify.Doubt, says: "standby"},
-		"a standby like theirs": {canary: base.with("", from(1)), sick: base.with("", from(-440)), replicas: 2},
+		"a standby like theirs": {canary: base.with("", from(1)), sick: base.with("", from(-440)), replicas: 2, by: 540},
 		"idle for a while":      {canary: base.with("", func(_, second int) bool { return second > 0 && second < 200 })},
 		"both go idle":          {canary: base.with("", from(100)), stable: base.with("", from(100))},
 		"works in batches":      {canary: batches(600), stable: batches(700)},
@@ -429,5 +429,23 @@ func TestBadBodies(t *testing.T) {
 	} {
 		_, err := verifyspec.ParseLogs([]byte(body))
 		require.ErrorContains(t, err, says, body)
+	}
+}
+
+func TestACanaryThatHasNotDoneTheUsualWorkIsWatchedLonger(t *testing.T) {
+	billing := func(seconds ...int) program { return base.with("INFO billing run finished", once(seconds...)) }
+	for name, tc := range map[string]struct {
+		canary  program
+		clearAt int
+	}{
+		"it does that work in time": {billing(100), 300},
+		"it does it later":          {billing(400), 420},
+		"it no longer logs that":    {base, 540},
+	} {
+		r, second := release(t, "{}", pods("c", 1, 0, tc.canary), pods("s", 4, -450, billing(-200))), 300
+		for ; look(t, r, second).Outcome == verify.Early; second += 30 {
+			require.Less(t, second, end, name)
+		}
+		require.Equal(t, tc.clearAt, second, name)
 	}
 }

@@ -182,7 +182,8 @@ func (st *starts) judge(s snapshot, pod *corev1.Pod, leeway float64) (verify.Out
 	if found.image != "" {
 		found = found.withCause(cmp.Or(found.cause, st.PullCauses[found.subject]))
 	}
-	allowed, shared := s.Scaled(found.patience.usual, found.patience.least), false
+	allowed := s.Scaled(found.patience.usual, found.patience.least)
+	var shared bool
 	if found.since.IsZero() {
 		found.since = time.Unix(st.Errors[workload.Key(pod, found.subject)], 0)
 		shared = found.patience == forRegistry && slices.ContainsFunc(s.stable, func(other *corev1.Pod) bool { return s.obstacleOf(other).image != "" })

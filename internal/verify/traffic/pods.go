@@ -74,7 +74,8 @@ func concentration(pods tallies) (sum float64) {
 		return 1
 	}
 	for _, name := range pods.names() {
-		sum += math.Pow(pods[name].Requests/all, 2)
+		part := pods[name].Requests / all
+		sum += part * part
 	}
 	return sum
 }

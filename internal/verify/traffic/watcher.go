@@ -156,7 +156,8 @@ func (w *Watcher) demandExposure(c *comparison, reports []verify.Report) {
 	if w.Served > 0 && part > 0 && !outage && (!w.Share.starved() || tolerated) {
 		w.Exposed += c.elapsed
 	}
-	outcome, why := verify.Early, ""
+	outcome := verify.Early
+	var why string
 	switch {
 	case w.Served == 0 && w.Due < fewestDue && c.Now.Sub(w.Since) >= c.part(0.8, 0):
 		outcome, why = verify.Skipped, "the service got too few requests for one to reach the canary"

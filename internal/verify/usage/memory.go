@@ -15,8 +15,8 @@ import (
 const (
 	// Curves are kept for this many pods of each side, and this many of their containers.
 	followedPods, followedContainers = 3, 4
-	// firstSeconds of a container are left out, since it loads its code then.
-	firstSeconds = 15 * time.Second
+	// loadingTime is left out of a container's life, since it loads its code then.
+	loadingTime = 15 * time.Second
 	// leastPoints is how many samples can show a trend.
 	leastPoints = 4
 	// horizon is how soon growth must reach the limit to matter. Longer evidence looks further ahead.
@@ -110,7 +110,7 @@ func (c *container) follow(s snapshot, name string, window time.Duration) []foll
 			}
 			started := p.startedAt(name)
 			f := followed{pod: p.Name, key: workload.Key(p.Pod, fmt.Sprint(started.Unix())), used: *p.samples[i].Memory, limit: limitOf(p, name), age: s.Now.Sub(started)}
-			if len(all) < followedPods && f.age >= firstSeconds {
+			if len(all) < followedPods && f.age >= loadingTime {
 				f.curve = before[f.key].add(f.age, f.used, window.Seconds())
 				c.Curves[f.key] = f.curve
 			}

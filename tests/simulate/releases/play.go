@@ -17,7 +17,7 @@ import (
 )
 
 // horizon is when a release that is still held stops being played.
-const horizon = 20 * time.Minute
+const horizon = 25 * time.Minute
 
 // Ending is what became of a release.
 type Ending string

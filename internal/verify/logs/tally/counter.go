@@ -19,7 +19,9 @@ type Second struct {
 	// Entries counts all entries, Routine those that are neither errors nor warnings, and Work those
 	// that are not about a probe.
 	Entries, Routine, Work int32
-	Events                 []Event
+	// Activities are the kinds of its first routine entries that are not about a probe.
+	Activities Activities
+	Events     []Event
 }
 
 // Event counts the entries of one sighting in a second.
@@ -149,7 +151,7 @@ func Before(seconds []Second, before int64) []Second {
 	return seconds[:len(seconds)-len(After(seconds, before-1))]
 }
 
-const secondBytes, eventBytes, sightingBytes = 48, 24, 300
+const secondBytes, eventBytes, sightingBytes = 80, 24, 300
 
 func (c *Counter) keep(s *Sighting) {
 	size := s.Message.Len() + s.Summary.Len() + s.Text.Len()
@@ -161,13 +163,16 @@ func (c *Counter) count(e *logline.Entry) {
 		c.Seconds, c.bytes = append(c.Seconds, Second{At: c.earliest}), c.bytes+secondBytes
 	}
 	second := &c.Seconds[len(c.Seconds)-1]
-	if second.Entries++; !isProbe(e.Head()) {
+	work := !isProbe(e.Head())
+	if second.Entries++; work {
 		second.Work++
 	}
 	class, counts := c.classOf(e)
 	if !counts {
 		if e.Level == logline.Routine {
-			second.Routine++
+			if second.Routine++; work && second.Routine <= sampledPerSecond {
+				second.Activities.add(e.Message())
+			}
 		}
 		return
 	}
