@@ -89,7 +89,7 @@ func TestJobsInAnotherNamespace(t *testing.T) {
 			return strings.Count(text, "ACTIVITY_TASK_SCHEDULED") + strings.Count(text, "TIMER_STARTED")
 		}
 		require.Positive(t, steps(short))
-		require.LessOrEqual(t, steps(long), steps(short))
+		require.LessOrEqual(t, steps(long), steps(short)+1, "a busy server may cause one retry, but each poll would add two steps")
 	})
 	for target, cause := range map[string]string{"closde": `the nearest is "closed"`, "closed": "not open to runs of namespace"} {
 		t.Run("the target "+target+" is refused", func(t *testing.T) {

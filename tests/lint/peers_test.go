@@ -61,7 +61,7 @@ func TestArgosTemplatesArePlanned(t *testing.T) {
 // The queries that lint is tested on are valid or not by Prometheus's own word.
 func TestPrometheusAgreesOnTheQueries(t *testing.T) {
 	for name, valid := range map[string]bool{"valid.promql": true, "invalid.promql": false} {
-		queries, err := os.ReadFile(filepath.Join(testenv.Root(t), "internal", "lint", "testdata", name))
+		queries, err := os.ReadFile(filepath.Join(testenv.Root(t), "internal", "cli", "lint", "testdata", name))
 		require.NoError(t, err)
 		rules, count := "groups:\n- name: queries\n  rules:\n", 0
 		for query := range strings.Lines(string(queries)) {

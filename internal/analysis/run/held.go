@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/plan"
 )
 
@@ -46,6 +47,16 @@ func (r *Run) ReleaseIsReady(now time.Time) {
 	if !looks {
 		r.changed(true) // the sender has not seen the latest look yet
 	}
+}
+
+// lookAgainAt follows up, once, a last look that raised a doubt. A fresh crash, for one, is only
+// judged a few seconds later, and the ready release should not wait a whole interval for that.
+func (m *metricRun) lookAgainAt(look *v1alpha1.Measurement, now time.Time) time.Time {
+	before := Last(m.result())
+	if m.LastLookAt.IsZero() || !Undecided(look) || before == nil || Undecided(before) {
+		return time.Time{}
+	}
+	return now.Add(freshFor)
 }
 
 // holdLimit returns when a metric that keeps a ready release waiting ends Inconclusive. Otherwise a

@@ -38,6 +38,14 @@ func TestALastLookComesBeforeFullTraffic(t *testing.T) {
 	}
 }
 
+func TestALastLookThatRaisesADoubtIsFollowedUpOnce(t *testing.T) {
+	d := drive(t, "metrics: ["+podsMetric+"]", background, script{"pods": "SSSU"})
+	d.play(85 * time.Second)
+	d.run.ReleaseIsReady(d.now)
+	d.play(130 * time.Second)
+	assert.Equal(t, seconds(0, 30, 60, 85, 95, 125), d.started["pods"])
+}
+
 func TestTheLastLookIsWrittenAtOnce(t *testing.T) {
 	d := drive(t, "metrics: ["+podsMetric+"]", background, script{"pods": "S"})
 	d.play(85 * time.Second)

@@ -124,7 +124,7 @@ func (r *Run) store(m *metricRun, measurement v1alpha1.Measurement, outcome Outc
 	if measurement.Phase.Final() {
 		measurement.FinishedAt, measurement.ResumeAt = cmp.Or(measurement.FinishedAt, Stamp(outcome.At)), nil
 		awaited := !m.LastLookAt.IsZero()
-		m.LastLookAt = time.Time{}
+		m.LastLookAt = m.lookAgainAt(&measurement, now)
 		r.changed(first || awaited || current != nil || measurement.Phase != v1alpha1.PhaseSuccessful || !m.routine())
 		r.count(m, &measurement, outcome)
 	} else {
