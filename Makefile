@@ -17,7 +17,8 @@ GENERATED := api/v1alpha1/zz_generated.deepcopy.go deploy/chart/files/crds docs/
 # The tests that need more than Go, and their packages, which may hold others too.
 E2E_FILES = $(shell grep -rl --include='*_test.go' '^//go:build e2e' ./tests)
 E2E_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(E2E_FILES) | paste -sd '|' -)
-E2E ?= $(sort $(dir $(E2E_FILES)))
+# tests/verify comes first, because it mostly waits for releases of five minutes.
+E2E ?= ./tests/verify/ $(filter-out ./tests/verify/,$(sort $(dir $(E2E_FILES))))
 E2E_RUN = go test -tags e2e -count=1 -timeout 30m -run '^($(E2E_TESTS))$$' $(ARGS)
 # The packages that start goroutines. None links the embedded server, whose second build would take too long.
 RACE := ./activities ./internal/measure/... ./internal/temporal/taskreply ./internal/inspect/pages ./starter/...

@@ -36,7 +36,7 @@ func TestCreatingRuns(t *testing.T) {
 	t.Parallel()
 	cluster := testenv.Cluster(t)
 	namespace := testenv.Namespace(t, cluster)
-	installPolicy(t, namespace, testenv.Output(t, testenv.Command(testenv.Binary(t), "admission", "hold", "--create-runs", "--namespace", namespace)))
+	testenv.InstallPolicy(t, namespace, testenv.Output(t, testenv.Command(testenv.Binary(t), "admission", "hold", "--create-runs", "--namespace", namespace)))
 	dev := testenv.Dev(t, "--watch", "--ui-port", "0", "--namespace", namespace, "--create-runs", holdAfter)
 	testenv.Apply(t, cluster, namespace, fmt.Sprintf(`
 apiVersion: argoproj.io/v1alpha1

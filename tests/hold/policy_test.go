@@ -45,7 +45,7 @@ func guard(t *testing.T, cfg config.Config) *guarded {
 	manifest, err := admission.Manifest(admission.Policies()[0].Objects(g.installation))
 	require.NoError(t, err)
 	g.manifest = string(manifest)
-	installPolicy(t, cfg.Namespace, g.manifest)
+	testenv.InstallPolicy(t, cfg.Namespace, g.manifest)
 	g.await(t, update{Labels: holdtest.InstanceLabel(cfg.InstanceID), After: next + running, Want: admission.ReasonAssayDown})
 	return g
 }
@@ -125,7 +125,7 @@ func TestPolicyWhileAssayIsDown(t *testing.T) {
 
 	// Self-heal in Argo CD applies the manifest again.
 	testenv.Output(t, kubectl(t, g.installation.Namespace, "annotate", "--overwrite", "serviceaccount", "assay-hold", "assay/lifted=true"))
-	installPolicy(t, g.installation.Namespace, g.manifest)
+	testenv.InstallPolicy(t, g.installation.Namespace, g.manifest)
 	g.await(t, update{After: next + holdtest.Unstarted})
 	g.renew(t, 61*time.Minute)
 	g.await(t, update{After: next + running, Want: down})

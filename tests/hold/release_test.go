@@ -29,7 +29,7 @@ const (
 func newStage(t testing.TB, args ...string) *canary.Stage {
 	cluster := testenv.Cluster(t)
 	namespace := testenv.Namespace(t, cluster)
-	installPolicy(t, namespace, testenv.Output(t, testenv.Command(testenv.Binary(t), append([]string{"admission", "--namespace", namespace}, args...)...)))
+	testenv.InstallPolicy(t, namespace, testenv.Output(t, testenv.Command(testenv.Binary(t), append([]string{"admission", "--namespace", namespace}, args...)...)))
 	return canary.NewStage(t, cluster, namespace, "")
 }
 

@@ -35,6 +35,8 @@ type realApp struct {
 func TestOneUneditedLineJudgesRealPrograms(t *testing.T) {
 	t.Parallel()
 	l, files := newLab(t), t.TempDir()
+	// As in the chart. The worker that deadlocks while it warms up is only a suspect when the pause ends.
+	testenv.InstallPolicy(t, l.namespace, testenv.Output(t, testenv.Command(testenv.Binary(t), "admission", "--namespace", l.namespace)))
 	sources, err := filepath.Glob("testdata/programs/*")
 	require.NoError(t, err)
 	const jars = "/usr/share/java/logback-classic.jar:/usr/share/java/logback-core.jar:/usr/share/java/slf4j-api.jar"
