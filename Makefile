@@ -84,7 +84,7 @@ chaos: build tools ## Kill workers, starters and Temporal under load (as root); 
 bench: build tools ## Benchmark assay beside Argo Rollouts, on lab clusters (as root)
 	go run ./tests/bench $(ARGS)
 
-simulate: ## Measure how often assay/compare is wrong, on simulated traffic
+simulate: ## Measure how often assay-verify and assay/compare are wrong, on simulated releases
 	go run ./tests/simulate $(ARGS)
 
 screenshots: build ## Make docs/images anew, from real runs and one simulated release
