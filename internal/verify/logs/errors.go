@@ -87,11 +87,14 @@ func (l *look) weighNew(p *program, k *kind, lasts bool) verify.Outcome {
 	// So many entries at once may be the start of a flood, or of a fault that comes back.
 	const flurry = 10
 	s, quiet := k.Streak, l.now-k.Streak.Last
-	chance := p.chanceOfNew(p.rareKinds(k.Trace), s.Sightings, p.Canary.minus(s.CanaryFrom))
+	rare, watched := p.rareKinds(k.Trace), p.Canary.minus(s.CanaryFrom)
+	chance := p.chanceOfNew(rare, s.Sightings, watched)
+	// After one watch, a trace is waited for only while its return would be a verdict.
+	awaited := k.Trace && (quiet < l.watch || p.chanceOfNew(rare, s.Sightings+1, watched) <= traceChance)
 	switch {
 	case lasts && chance <= harmChance(k.Trace):
 		return verify.Harm
-	case k.Trace && chance <= suspectTraceChance, s.Entries >= flurry && quiet < l.watch && s.Last > k.ReadyAt+l.warmUp,
+	case awaited && chance <= suspectTraceChance, s.Entries >= flurry && quiet < l.watch && s.Last > k.ReadyAt+l.warmUp,
 		lasts && quiet < l.watch/2, s.Episodes > 1 && quiet < l.lasting:
 		return verify.Suspect
 	}

@@ -221,6 +221,14 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestATraceIsNotAwaitedWhenItsReturnWouldProveNothing(t *testing.T) {
+	// The stable side has logged for a fraction of the canary's time, as after a blue-green switch.
+	canary := append(pods("c", 4, 0, base), pods("tracing", 1, 0, base.with(trace, once(200)))...)
+	report, second := watch(t, release(t, "{}", canary, pods("s", 1, -150, base)))
+	require.Equal(t, verify.Clear, report.Outcome, report.Says())
+	require.Equal(t, 510, second, "one watch after the trace")
+}
+
 func TestANewTraceIsASuspectWithItsEvidence(t *testing.T) {
 	r := release(t, "{}", pods("c", 1, 0, base.with(trace, once(50))), pods("s", 2, -450, base))
 	look(t, r, 30)
