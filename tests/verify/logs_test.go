@@ -207,7 +207,7 @@ func play(t *testing.T, canary *logstest.Pod, stable []*logstest.Pod, every int)
 			return second, reports[i].Says()
 		}
 	}
-	require.Contains(t, []verify.Outcome{verify.Clear, verify.Suspect}, reports[0].Outcome, reports[0].Says())
+	require.Contains(t, []verify.Outcome{verify.Clear, verify.Early, verify.Suspect}, reports[0].Outcome, reports[0].Says())
 	return 0, ""
 }
 

@@ -170,7 +170,7 @@ func TestReleases(t *testing.T) {
 		"exception": {asStep, version{each: exception},
 			[]string{`Metric "logs"`, "that the stable pods do not", "checkout failed for … with … java.lang.NullPointerException"}},
 		"errors":  {asStep, version{errorRate: "0.05"}, []string{`Metric "traffic"`, "with server errors"}},
-		"latency": {asStep, version{latency: "40ms"}, []string{`Metric "traffic"`, "slower"}},
+		"latency": {asStep, version{latency: "70ms"}, []string{`Metric "traffic"`, "slower"}},
 	} {
 		l.scene(name, func(l lab, name string) {
 			l.deploy(name, tc.strategy, 1, version{})

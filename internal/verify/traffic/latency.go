@@ -63,7 +63,7 @@ func (s *latency) judge(c *comparison) verify.Report {
 	if s.Warm.Requests < convincing {
 		seen = s.Warm.plus(s.Cold)
 	}
-	least := rule.detectable(seen, stable, c.chance)
+	least := rule.detectable(seen, stable, c.chance/float64(len(results)))
 	report.Sides = sides(seen.mean(), stable.mean(), least, verify.Seconds)
 	report.Summary = fmt.Sprintf("%.1f times slower would have shown", least/stable.mean())
 	if finding := c.drift(s.Warm, stable); finding != nil {
