@@ -39,7 +39,7 @@ test: build ## Run the tests that need only Go; ARGS go to `go test`
 
 race: ## Run the unit tests of the concurrent packages under the race detector, which needs a C compiler
 	@command -v cc >/dev/null || tests/lab/install race
-	CGO_ENABLED=1 go test -race $(ARGS) $(RACE)
+	CGO_ENABLED=1 go test -race -vet=off $(ARGS) $(RACE)
 
 e2e: build tools ## Run the tests that need real neighbours, on a lab cluster (as root); E2E picks packages
 	@tests/lab/with $(E2E_RUN) $(E2E)
