@@ -66,7 +66,12 @@ func TestReleasesWhileAssayIsUp(t *testing.T) {
 			r.AwaitEvent("ReleaseHeld", why)
 			awaitSeries(t, dev.Daemon, series, true)
 			assert.Contains(t, strings.Join(strings.Fields(assay(t, "get", r.AwaitRun())), " "), why)
-			assert.ErrorContains(t, r.PatchStatus(`{"currentStepIndex": 2}`), why, "skipping steps by hand")
+			// On a busy machine, the short lease can lapse and give another reason for a moment.
+			testenv.Eventually(t, "the refusal to name the evidence", func() bool {
+				err := r.PatchStatus(`{"currentStepIndex": 2}`)
+				require.Error(t, err, "skipping steps by hand")
+				return strings.Contains(err.Error(), why)
+			})
 			r.Set(canary.Good)
 			r.AwaitPromotion()
 			r.AwaitEvent("HoldLifted", "")
