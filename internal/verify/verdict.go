@@ -59,9 +59,12 @@ type Progress struct {
 // gravity orders the outcomes by which decides a look.
 var gravity = []Outcome{Harm, Doubt, Suspect, Unreadable, Starting, Early, Clear, Skipped}
 
+// CompareGravity is negative if a is the graver outcome.
+func CompareGravity(a, b Outcome) int { return slices.Index(gravity, a) - slices.Index(gravity, b) }
+
 func gravestFirst(reports []Report) []Report {
 	return slices.SortedStableFunc(slices.Values(reports), func(a, b Report) int {
-		return slices.Index(gravity, a.Outcome) - slices.Index(gravity, b.Outcome)
+		return CompareGravity(a.Outcome, b.Outcome)
 	})
 }
 

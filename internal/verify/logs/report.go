@@ -42,10 +42,7 @@ type judged struct {
 	reworded, atStartUp bool
 }
 
-func graver(a, b verify.Outcome) bool {
-	order := []verify.Outcome{verify.Harm, verify.Doubt, verify.Suspect, verify.Clear, verify.Skipped}
-	return slices.Index(order, a) < slices.Index(order, b)
-}
+func graver(a, b verify.Outcome) bool { return verify.CompareGravity(a, b) < 0 }
 
 func (j judged) graver(other judged) bool { return graver(j.outcome, other.outcome) }
 

@@ -94,9 +94,8 @@ func (es *episodes) advance(c *comparison, signal verifyspec.Signal, tests []tes
 			open[t.subject] = e
 		}
 	}
-	gravity := map[verify.Outcome]int{verify.Harm: -2, verify.Suspect: -1}
 	slices.SortStableFunc(results, func(a, b result) int {
-		return cmp.Or(gravity[a.outcome]-gravity[b.outcome], cmp.Compare(a.odds, b.odds), cmp.Compare(b.excess(), a.excess()))
+		return cmp.Or(verify.CompareGravity(a.outcome, b.outcome), cmp.Compare(a.odds, b.odds), cmp.Compare(b.excess(), a.excess()))
 	})
 	*es = episodes{}
 	for _, r := range results {

@@ -57,7 +57,6 @@ func (m *memory) look(s snapshot) verify.Report {
 	m.Since = cmp.Or(m.Since, s.Now)
 	window := s.Scaled(5*time.Minute, time.Minute)
 	report := verify.Report{Signal: verifyspec.Memory, Outcome: verify.Skipped, Summary: "the canary's memory is not sampled"}
-	gravity := []verify.Outcome{verify.Skipped, verify.Clear, verify.Early, verify.Suspect, verify.Harm}
 	before := m.Containers
 	m.Containers = map[string]*container{}
 	for _, name := range largest(s) {
@@ -76,7 +75,7 @@ func (m *memory) look(s snapshot) verify.Report {
 			if one.Outcome == verify.Harm {
 				delete(c.Curves, f.key)
 			}
-			if report.Sides == nil || slices.Index(gravity, one.Outcome) > slices.Index(gravity, report.Outcome) {
+			if report.Sides == nil || verify.CompareGravity(one.Outcome, report.Outcome) < 0 {
 				one.Rows = report.Rows
 				report = one
 			}
