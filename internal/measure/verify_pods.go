@@ -98,7 +98,7 @@ func (u *usageSource) fromPrometheus(ctx context.Context, pods []*corev1.Pod, at
 	u.answered = err == nil
 	// The configured Prometheus may want credentials that only other templates have. This one never asked for it.
 	refusal, refused := errors.AsType[*providers.RefusalError](err)
-	if refused && u.connection.Address == "" && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden}, refusal.Status) {
+	if refused && u.connection.Address == "" && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden}, refusal.StatusCode()) {
 		err = fmt.Errorf("%w: %w", usage.ErrAbsent, err)
 	}
 	return samples, err

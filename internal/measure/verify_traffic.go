@@ -28,6 +28,8 @@ func (v *verification) trafficSource(connection v1alpha1.PrometheusMetric) traff
 
 // askPrometheus returns a function that sends one instant query.
 func (v *verification) askPrometheus(connection v1alpha1.PrometheusMetric) func(context.Context, string, time.Time) ([]judge.Series, error) {
+	// The replies are small, and Prometheus allocates a megabyte to compress each. A template's own header comes later, and wins.
+	connection.Headers = append([]v1alpha1.Header{{Key: "Accept-Encoding", Value: "identity"}}, connection.Headers...)
 	return func(ctx context.Context, query string, at time.Time) ([]judge.Series, error) {
 		call, metric := v.call, connection
 		metric.Query = query

@@ -4,6 +4,7 @@ package verify_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -56,6 +57,9 @@ http_requests_total{pod="swap-1",code="200"}                     500 510 520 530
 http_requests_total{pod="swap-2",code="200"}                     - - - - 10 20 30 40 50
 http_requests_total{pod="twice",code="200",service="all"}        700 710 720 730 740 750 760 770 780
 http_requests_total{pod="twice",code="200",service="stable"}     - - - - 740 750 760 770 780
+http_requests_total{pod="probed",code="200",path="/cart"}        0 1 2 3 4 5 6 7 8
+http_requests_total{pod="probed",code="200",path="/shop"}        0 1 2 3 4 5 6 7 8
+http_requests_total{pod="probed",code="503",path="/readyz"}      0 1 2 3 4 5 6 7 8
 response_total{pod="linkerd",direction="inbound",classification="success",status_code="200"} 1000 1010 1020 1030 1040 1050 1060 1070 1080
 response_total{pod="linkerd",direction="inbound",classification="failure",status_code="500"} 400 400 400 - - - - 2 2
 grpc_server_handled_total{pod="idle",grpc_code="OK"}             0 0 0 0 0 0 0 0 1
@@ -75,12 +79,33 @@ traefik_service_requests_total{service="shop-new-canary-80@kubernetescrd",protoc
 kong_http_requests_total{exported_service="shop.kong.80",code="429"} 0 1 2 3 4 5 6 7 8
 `
 
-const scrapeInterval = 15 * time.Second
+const (
+	scrapeInterval = 15 * time.Second
+	// manyRoutes is more than a reading keeps.
+	manyRoutes = 2100
+)
+
+type badRequestError struct{ error }
+
+func (badRequestError) StatusCode() int { return http.StatusBadRequest }
+
+// withoutPatterns gives no series for a pattern of names, as some hosted servers do.
+func withoutPatterns(source promql.Source, answer error) promql.Source {
+	return func(ctx context.Context, query string, at time.Time) ([]judge.Series, error) {
+		if strings.Contains(query, "__name__=~") {
+			return nil, answer
+		}
+		return source(ctx, query, at)
+	}
+}
 
 // exposition writes the samples, with times in a unit.
 func exposition(start time.Time, unit time.Duration) string {
-	var text strings.Builder
-	for line := range strings.Lines(strings.TrimSpace(scraped)) {
+	var text, wide strings.Builder
+	for route := range manyRoutes {
+		fmt.Fprintf(&wide, "http_requests_total{pod=\"wide\",code=\"200\",path=\"/item/%d\"} - - - - - - - - 1\n", route)
+	}
+	for line := range strings.Lines(wide.String() + strings.TrimSpace(scraped)) {
 		fields := strings.Fields(line)
 		for i, value := range fields[1:] {
 			if value != "-" {
@@ -127,6 +152,11 @@ func TestEachRequestCountsOnce(t *testing.T) {
 				found, err := source.Find(ctx, side, "", end)
 				require.NoError(t, err)
 				require.NotEmpty(t, found, side)
+				for _, answer := range []error{nil, badRequestError{errors.New("a name takes no pattern")}} {
+					byName, err := withoutPatterns(source, answer).Find(ctx, side, "", end)
+					require.NoError(t, err)
+					assert.Equal(t, found, byName, side)
+				}
 				return traffic.Query{Side: side, Choice: traffic.Choose(found, traffic.Choice{}), From: start, To: end}
 			}
 			for side, want := range map[traffic.Side]string{
@@ -136,7 +166,9 @@ func TestEachRequestCountsOnce(t *testing.T) {
 				{Pods: "dip"}:      "promhttp map[200:10]",
 				{Pods: "swap-.*"}:  "promhttp map[200:80]",
 				{Pods: "twice"}:    "promhttp map[200:80]",
+				{Pods: "probed"}:   "promhttp map[200:16]",
 				{Pods: "linkerd"}:  "linkerd map[200:80 500 failed:2]",
+				{Pods: "wide"}:     fmt.Sprintf("promhttp map[200:%d]", manyRoutes),
 				{Pods: "idle"}:     "promhttp map[404:80]",
 				{Pods: "mesh"}:     "istio map[Unauthenticated:8]",
 				{Pods: "hubble"}:   "hubble map[503 failed:8]",

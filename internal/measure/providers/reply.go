@@ -45,11 +45,14 @@ func (r reply) refusalBecause(explanation string) error {
 
 // RefusalError is a backend's reply with a status that is not a success.
 type RefusalError struct {
-	Status int
+	status int
 	text   string
 }
 
 func (e *RefusalError) Error() string { return e.text }
+
+// StatusCode is the reply's HTTP status.
+func (e *RefusalError) StatusCode() int { return e.status }
 
 // queryFailed is the error of a failure that the backend reports under a good status.
 func (r reply) queryFailed(explanation string) error {

@@ -4,6 +4,7 @@ package promql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,13 +18,6 @@ import (
 // Source is a traffic.Source, made of a function that sends an instant query. That must turn a native
 // histogram in a reply into the series of a classic one.
 type Source func(ctx context.Context, query string, at time.Time) ([]judge.Series, error)
-
-// partLabel marks each series of a reply with the part of the query that it answers.
-const partLabel = "assay_part"
-
-func marked(part, query string) string {
-	return fmt.Sprintf(`label_replace(%s, %q, %q, "", "")`, query, partLabel, part)
-}
 
 // candidates returns each way in which the side's requests may be counted.
 func candidates(side traffic.Side, name string, dotted bool) (all []metric) {
@@ -44,12 +38,28 @@ func candidates(side traffic.Side, name string, dotted bool) (all []metric) {
 	return all
 }
 
-// Find first asks which metrics exist at all, which is cheap, and then what those have counted.
+// refusal is the error of a server that has answered.
+type refusal interface {
+	error
+	StatusCode() int
+}
+
+// Find first asks which metrics exist at all, and then what those have counted.
 func (s Source) Find(ctx context.Context, side traffic.Side, family string, at time.Time) ([]traffic.Found, error) {
-	found, err := s.find(ctx, candidates(side, family, false), at)
+	plain := candidates(side, family, false)
+	existing, err := s.existing(ctx, plain, at, byPattern)
+	if _, refused := errors.AsType[refusal](err); refused || (err == nil && len(existing) == 0) {
+		// Some hosted servers match no pattern for names. This way takes some 200 selectors.
+		existing, err = s.existing(ctx, plain, at, byName)
+	}
+	if err != nil {
+		return nil, err
+	}
+	found, err := s.counted(ctx, existing, at)
 	if err == nil && len(found) == 0 {
 		// A server older than Prometheus 3 refuses this query, and holds no such names.
-		found, _ = s.find(ctx, candidates(side, family, true), at)
+		existing, _ = s.existing(ctx, candidates(side, family, true), at, byName)
+		found, _ = s.counted(ctx, existing, at)
 	}
 	return found, err
 }
@@ -66,23 +76,9 @@ func (m metric) asNative() metric {
 	return m
 }
 
-func (s Source) find(ctx context.Context, all []metric, at time.Time) ([]traffic.Found, error) {
-	// Each metric is named, since some servers refuse a pattern for names.
-	var existing []metric
-	replies, err := s.probe(ctx, all, at, func(m metric) map[string]string {
-		place := m.place(m.side.Sample)
-		return map[string]string{probeCounter: "count(" + m.requests(place).selector + ")", probeNative: "count(" + m.asNative().part(count, place).selector + ")"}
-	})
-	if err != nil {
-		return nil, err
-	}
-	for i, m := range all {
-		if len(replies[i]) > 0 {
-			m.mayBeNative = len(replies[i][probeNative]) > 0
-			existing = append(existing, m)
-		}
-	}
-	replies, err = s.probe(ctx, existing, at, func(m metric) map[string]string {
+// counted asks what the metrics have counted.
+func (s Source) counted(ctx context.Context, existing []metric, at time.Time) ([]traffic.Found, error) {
+	replies, err := s.probe(ctx, existing, at, func(m metric) map[string]string {
 		scope := m.scope(m.side.Sample)
 		byStatus := func(c counter) string { return fmt.Sprintf("sum by (%s) (%s)", m.list(m.statuses...), c) }
 		queries := map[string]string{probeCounter: byStatus(m.requests(scope)), probeTimed: byStatus(m.part(count, scope))}
@@ -107,44 +103,14 @@ func (s Source) probe(ctx context.Context, all []metric, at time.Time, queries f
 			probes = append(probes, marked(fmt.Sprint(i, " ", what), query))
 		}
 	}
-	for _, query := range joined(slices.Sorted(slices.Values(probes))) {
-		reply, err := s(ctx, query, at)
-		if err != nil {
-			return nil, err
-		}
-		for _, series := range reply {
-			number, what, _ := strings.Cut(series.Labels[partLabel], " ")
-			if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(all) && series.Value > 0 {
-				replies[i][what] = append(replies[i][what], series)
-			}
+	reply, err := s.askAll(ctx, slices.Sorted(slices.Values(probes)), at)
+	for _, series := range reply {
+		number, what, _ := strings.Cut(series.Labels[partLabel], " ")
+		if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(all) && series.Value > 0 {
+			replies[i][what] = append(replies[i][what], series)
 		}
 	}
-	return replies, nil
-}
-
-// longestQuery is what VictoriaMetrics accepts by default.
-const longestQuery = 16 << 10
-
-// joined makes as few queries of the parts as that length allows.
-func joined(parts []string) (queries []string) {
-	const joint = len(" or ()")
-	for len(parts) > 0 {
-		fit, length := 1, len(parts[0])
-		for ; fit < len(parts) && length+joint+len(parts[fit]) <= longestQuery; fit++ {
-			length += joint + len(parts[fit])
-		}
-		queries, parts = append(queries, union(parts[:fit])), parts[fit:]
-	}
-	return queries
-}
-
-// union nests the parts in halves. Prometheus prints each operand as it evaluates it, so a long chain costs the square of its length.
-func union(parts []string) string {
-	half := len(parts) / 2
-	if half == 0 {
-		return parts[0]
-	}
-	return union(parts[:half]) + " or (" + union(parts[half:]) + ")"
+	return replies, err
 }
 
 // countWithStatus counts the requests that have one of the family's status labels. Others could never show an error.

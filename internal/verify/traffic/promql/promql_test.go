@@ -2,6 +2,7 @@ package promql
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -49,12 +50,13 @@ func TestEachFamilyGivesValidQueriesAndComparisons(t *testing.T) {
 	}
 }
 
+var markedParts = regexp.MustCompile(`(.*?)"` + partLabel + `", "([^"]+)"`)
+
 func TestNamesThatKeepTheirDots(t *testing.T) {
 	const selector = `{"http.server.request.duration_count","k8s.namespace.name"="shop"`
 	source := Source(func(_ context.Context, query string, _ time.Time) (reply []judge.Series, _ error) {
-		for part := range strings.SplitSeq(query, "label_replace(") {
-			if _, mark, _ := strings.Cut(part, partLabel+`", "`); strings.Contains(part, selector) && !strings.HasPrefix(mark, partAge) {
-				mark, _, _ = strings.Cut(mark, `"`)
+		for _, part := range markedParts.FindAllStringSubmatch(strings.ReplaceAll(query, `"`+earlier+`"`, ""), -1) {
+			if mark := part[2]; strings.Contains(part[1], selector) && mark != partAge {
 				reply = append(reply, judge.Series{Value: 7, Labels: map[string]string{partLabel: mark, "k8s.pod.name": "a", "http.response.status_code": "503", "http.route": "/cart"}})
 			}
 		}
@@ -65,4 +67,24 @@ func TestNamesThatKeepTheirDots(t *testing.T) {
 	reading, err := source.Read(t.Context(), traffic.Query{Side: side, Choice: traffic.Choose(found, traffic.Choice{}), From: time.Unix(0, 0), To: time.Unix(30, 0)})
 	require.NoError(t, err)
 	require.Equal(t, []traffic.Count{{Pod: "a", Route: "/cart", Status: "503", Failed: true, Requests: 7}}, reading.Routes)
+}
+
+// Prometheus pays for each selector, and most for the patterns against probes.
+func TestWhatALookCostsTheServer(t *testing.T) {
+	var sent string
+	source := Source(func(_ context.Context, query string, _ time.Time) ([]judge.Series, error) {
+		sent += query
+		return nil, nil
+	})
+	_, err := source.existing(t.Context(), candidates(side, "", false), time.Unix(30, 0), byPattern)
+	require.NoError(t, err)
+	require.Equal(t, 12, strings.Count(sent, "{"), "one for each spelling of a place")
+
+	sent = ""
+	series := candidates(side, "spring", false)[0].series
+	series.HasRoutes = true
+	_, err = source.Read(t.Context(), traffic.Query{Side: side, Choice: traffic.Choice{Totals: series, Routes: series}, From: time.Unix(0, 0), To: time.Unix(30, 0)})
+	require.NoError(t, err)
+	require.Equal(t, 13, strings.Count(sent, "{"))
+	require.Equal(t, 2, strings.Count(sent, probePaths))
 }

@@ -27,14 +27,16 @@ const (
 	partTimed   = "timed"
 	partBuckets = "buckets"
 	partAge     = "age"
+	// earlier marks a series' value at the start of the window, within a part.
+	earlier = "earlier"
 )
 
 func milliseconds(d time.Duration) string { return fmt.Sprintf("%dms", max(d.Milliseconds(), 1)) }
 
-// increase is each series' exact growth within a window. The function increase() would not do: it misses
-// a series that is born with its first error, and extrapolates. A series that is new or has fallen
-// counts from zero, but a small dip is a lagging replica and counts nothing.
-func (m metric) increase(counterIn func([]matcher) counter, pods string, window time.Duration) string {
+// increase is the exact growth of the series within a window, summed by some labels. The function increase() would
+// not do: it misses a series that is born with its first error, and extrapolates. A series that is new or has
+// fallen counts from zero. A small dip is a lagging replica, and can make a sum negative.
+func (m metric) increase(counterIn func([]matcher) counter, pods string, window time.Duration, by []string) string {
 	last := func(matchers []matcher, span time.Duration, offset string) string {
 		c := counterIn(matchers)
 		vector := fmt.Sprintf("last_over_time(%s[%s]%s)", c.selector, milliseconds(span), offset)
@@ -47,11 +49,11 @@ func (m metric) increase(counterIn func([]matcher) counter, pods string, window 
 		// A pod is scraped once for each Service in front of it, and those change during a release.
 		return fmt.Sprintf("max without (job, service) (%s)", vector)
 	}
-	// The server compiles each selector's patterns anew. What is only joined to now needs none against probes.
-	exact := m.scope(pods)
-	loose := slices.DeleteFunc(m.scope(pods), func(c matcher) bool { return c.operator == "!~" })
-	now, before := last(exact, window, ""), last(loose, memory, " offset "+milliseconds(window))
-	return fmt.Sprintf("clamp_min(%[1]s - (%[2]s <= 1.1 * %[3]s), 0) or %[1]s", now, before, last(loose, window, ""))
+	// The server compiles each selector's patterns anew, so it gets those against probes only where it must apply them.
+	scope := slices.DeleteFunc(m.scope(pods), func(c matcher) bool { return c.excludesProbes() && slices.Contains(by, c.label) })
+	now, before := last(scope, window, ""), last(m.withProbes(pods), memory, " offset "+milliseconds(window))
+	// The sum does the subtracting. An operator would drop the new series, and finding those takes one more selector.
+	return fmt.Sprintf("sum by (%s) (%s or %s)", m.list(by...), now, marked(earlier, fmt.Sprintf("-(%s <= 1.1 * %s)", before, now)))
 }
 
 // Read asks for all parts in one query if they fit, so that a scrape shows in all of them or in none.
@@ -64,17 +66,22 @@ func (s Source) Read(ctx context.Context, q traffic.Query) (reading traffic.Read
 	at := q.To.Truncate(time.Millisecond)
 	window := at.Sub(q.From)
 	grown := func(m metric, counterIn func([]matcher) counter, pods string, by ...string) string {
-		return fmt.Sprintf("sum by (%s) (%s)", m.list(append([]string{m.podLabel()}, by...)...), m.increase(counterIn, pods, window))
+		return m.increase(counterIn, pods, window, append([]string{m.podLabel()}, by...))
 	}
 	histogram := func(m metric, part string) func([]matcher) counter {
 		return func(matchers []matcher) counter { return m.part(part, matchers) }
 	}
 	largest := func(query string) string { return fmt.Sprintf("topk(%d, %s > 0)", mostCells, query) }
-	parts := []string{marked(partTotals, grown(totals, totals.requests, q.Pods, totals.statuses...)+" > 0")}
-	if detailed = detailed && !q.TotalsOnly; detailed {
-		stamps := "timestamp(" + totals.requests(totals.scope(q.Pods)).selector + ")"
+	detailed = detailed && !q.TotalsOnly
+	routesAddUp := detailed && q.Routes.HasRoutes && q.Routes == q.Totals && q.Sample == q.Pods
+	var parts []string
+	if !routesAddUp {
+		parts = append(parts, marked(partTotals, grown(totals, totals.requests, q.Pods, totals.statuses...)+" > 0"))
+	}
+	if detailed {
+		stamps := "timestamp(" + totals.requests(totals.withProbes(q.Pods)).selector + ")"
 		if q.Routes != q.Totals {
-			stamps += " or timestamp(" + routes.requests(routes.scope(q.Sample)).selector + ")"
+			stamps += " or timestamp(" + routes.requests(routes.withProbes(q.Sample)).selector + ")"
 		}
 		parts = append(parts,
 			marked(partAge, "time() - max("+stamps+")"),
@@ -87,26 +94,55 @@ func (s Source) Read(ctx context.Context, q traffic.Query) (reading traffic.Read
 			parts = append(parts, marked(partBuckets, grown(totals, histogram(totals, bucket), q.Sample, "le")))
 		}
 	}
-	var reply []judge.Series
-	for _, query := range joined(parts) {
-		more, err := s(ctx, query, at)
-		if err != nil {
-			return traffic.Reading{}, err
-		}
-		reply = append(reply, more...)
+	reply, err := s.askAll(ctx, parts, at)
+	if err != nil {
+		return traffic.Reading{}, err
 	}
 	reading = readingOf(reply, totals, routes, at)
+	if routesAddUp {
+		if reading.Totals, err = s.totalsOf(ctx, q, reply, reading.Routes); err != nil {
+			return traffic.Reading{}, err
+		}
+	}
+	// Series that have gone stale have no timestamp, and their last requests must not count twice.
+	if reading.Until.IsZero() && len(reading.Totals) > 0 {
+		reading.Until = at
+	}
 	if detailed && q.Totals.Native {
 		reading.Buckets, err = s.nativeBuckets(ctx, totals, q.From, at)
 	}
 	return reading, err
 }
 
+// totalsOf adds up the routes, or asks for the totals if the reply may have left some routes out.
+func (s Source) totalsOf(ctx context.Context, q traffic.Query, reply []judge.Series, routes []traffic.Count) (totals []traffic.Count, err error) {
+	cells := 0
+	for _, series := range reply {
+		if series.Labels[partLabel] == partRoutes {
+			cells++
+		}
+	}
+	if cells >= mostCells {
+		q.TotalsOnly = true
+		reading, err := s.Read(ctx, q)
+		return reading.Totals, err
+	}
+	places := map[traffic.Count]int{}
+	for _, count := range routes {
+		total := traffic.Count{Pod: count.Pod, Status: count.Status, Failed: count.Failed}
+		if _, seen := places[total]; !seen {
+			places[total], totals = len(totals), append(totals, total)
+		}
+		totals[places[total]].Requests += count.Requests
+	}
+	return totals, nil
+}
+
 func readingOf(reply []judge.Series, totals, routes metric, at time.Time) (reading traffic.Reading) {
 	seconds, timed := map[[2]string]float64{}, map[[2]string]float64{}
 	for _, series := range reply {
 		labels, value := series.Labels, series.Value
-		if math.IsNaN(value) || math.IsInf(value, 0) {
+		if math.IsNaN(value) || math.IsInf(value, 0) || routes.isProbe(labels) {
 			continue
 		}
 		switch labels[partLabel] {
@@ -126,10 +162,6 @@ func readingOf(reply []judge.Series, totals, routes metric, at time.Time) (readi
 			// The age, and not the time, since VictoriaMetrics answers for a moment before the one that was asked for.
 			reading.Until = at.Add(-time.Duration(max(value, 0) * float64(time.Second)).Round(time.Millisecond))
 		}
-	}
-	// Series that have gone stale have no timestamp, and their last requests must not count twice.
-	if reading.Until.IsZero() && len(reading.Totals) > 0 {
-		reading.Until = at
 	}
 	for key, requests := range timed {
 		if seconds[key] > 0 {
@@ -152,7 +184,7 @@ func (m metric) appendBucket(buckets []traffic.Bucket, series judge.Series) []tr
 	if err != nil || !(bound > 0) {
 		return buckets
 	}
-	return append(buckets, traffic.Bucket{Pod: m.pod(series.Labels), UpTo: bound / m.perSecond(), Requests: series.Value})
+	return append(buckets, traffic.Bucket{Pod: m.pod(series.Labels), UpTo: bound / m.perSecond(), Requests: max(series.Value, 0)})
 }
 
 // nativeBuckets subtracts each pod's native histogram itself, which older servers cannot.

@@ -15,7 +15,7 @@ import (
 // matcher is one condition of a selector.
 type matcher struct{ label, operator, value string }
 
-// patterns holds the compiled expressions of the families' faults.
+// patterns holds the compiled expressions of the families' faults and probes.
 var patterns sync.Map
 
 func (m matcher) matches(value string) bool {
@@ -87,6 +87,18 @@ func (m metric) place(pods string) []matcher {
 // scope selects the requests that were served there.
 func (m metric) scope(pods string) []matcher { return slices.Concat(m.place(pods), m.served) }
 
+func (m matcher) excludesProbes() bool { return m.operator == "!~" }
+
+// withProbes is a wider scope, which costs the server less.
+func (m metric) withProbes(pods string) []matcher {
+	return slices.DeleteFunc(m.scope(pods), matcher.excludesProbes)
+}
+
+// isProbe reports whether a series of a reply has the route of a probe.
+func (m metric) isProbe(labels map[string]string) bool {
+	return slices.ContainsFunc(m.served, func(c matcher) bool { return c.excludesProbes() && !c.matches(labels[m.label(c.label)]) })
+}
+
 // withDots restores the dots of OpenTelemetry's attributes, whose words can themselves hold an underscore.
 var withDots = strings.NewReplacer("status_code", "status_code", "_", ".")
 
@@ -154,9 +166,12 @@ func (m metric) histogramName() string {
 	return m.histogram
 }
 
+// notQuantile tells a native histogram from a summary, whose quantiles also have the bare name.
+var notQuantile = matcher{"quantile", "=", ""}
+
 func (m metric) part(part string, matchers []matcher) counter {
 	if m.series.Native {
-		return counter{m.selector(m.histogramName(), slices.Concat(matchers, []matcher{{"quantile", "=", ""}})), "histogram_" + part}
+		return counter{m.selector(m.histogramName(), slices.Concat(matchers, []matcher{notQuantile})), "histogram_" + part}
 	}
 	return counter{selector: m.selector(m.histogramName()+"_"+part, matchers)}
 }
