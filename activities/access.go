@@ -90,7 +90,7 @@ func (x *access) permit(ctx context.Context, namespace string) error {
 	}
 	var binding rollout.Binding
 	if hasFieldArgs(live.Spec) {
-		if binding, err = x.bindingOf(ctx, live); err != nil {
+		if binding, err = bindingOf(live, x.ownerOf(ctx, live)); err != nil {
 			return err
 		}
 	}

@@ -25,15 +25,15 @@ import (
 const auditTimeout = 3 * time.Second
 
 // auditOf finds out what a run judges, and by which templates.
-func (a *Activities) auditOf(ctx context.Context, live *v1alpha1.AnalysisRun) (audit contract.Audit) {
+func (a *Activities) auditOf(ctx context.Context, live *v1alpha1.AnalysisRun, read rolloutReader) (audit contract.Audit) {
 	// A workflow that restarts keeps what its first start found, since the Rollout may have changed.
 	_, started := runs.StartedUnder(live)
 	if first, found := contract.AuditOf(live); started && found {
 		return contract.Audit{Templates: bounded(first.Templates), Images: bounded(first.Images), Departure: first.Departure}
 	}
+	owner := a.rolloutOf(live, read)
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
-	owner := a.rolloutOf(ctx, live)
 	if owner == nil {
 		return contract.Audit{Templates: bounded(strings.Split(live.Annotations[contract.AnnotationTemplates], ","))}
 	}
@@ -57,8 +57,8 @@ func bounded(names []string) (kept []string) {
 }
 
 // rolloutOf returns nil if the run has no Rollout, or if that cannot be read.
-func (a *Activities) rolloutOf(ctx context.Context, live *v1alpha1.AnalysisRun) (found *rollout.Rollout) {
-	object, err := a.readRollout(ctx, live)
+func (a *Activities) rolloutOf(live *v1alpha1.AnalysisRun, read rolloutReader) (found *rollout.Rollout) {
+	object, err := read()
 	if object != nil {
 		found, err = rollout.Decode(object.Object)
 	}
@@ -105,7 +105,7 @@ func (a *Activities) terminationCause(ctx context.Context, live *v1alpha1.Analys
 	}
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
-	if owner := a.rolloutOf(ctx, live); owner != nil {
+	if owner := a.rolloutOf(live, a.ownerOf(ctx, live)); owner != nil {
 		return owner.TerminationCause(live)
 	}
 	ref := runs.Identify(live, contract.Cluster)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,8 +24,8 @@ const maxFieldArgs = 64 << 10
 
 // bindOnce resolves a run against its Rollout at its start. The values are pinned on the object,
 // so that a workflow that restarts from the status measures the same thing.
-func (a *Activities) bindOnce(ctx context.Context, run contract.RunRef, live *v1alpha1.AnalysisRun) (rollout.Binding, error) {
-	binding, err := a.bindingOf(ctx, live)
+func (a *Activities) bindOnce(ctx context.Context, run contract.RunRef, live *v1alpha1.AnalysisRun, owner rolloutReader) (rollout.Binding, error) {
+	binding, err := bindingOf(live, owner)
 	if _, pinned := pinnedFieldArgs(live); pinned || err != nil || len(binding.FieldArgs) == 0 || run.Origin != contract.Cluster {
 		return binding, err
 	}
@@ -46,7 +47,13 @@ func pinnedFieldArgs(live *v1alpha1.AnalysisRun) (values map[string]string, pinn
 	return values, err == nil
 }
 
-// readRollout returns the Rollout that owns a run, or nil if there is none.
+// rolloutReader returns the Rollout that owns a run, or nil if there is none. Only its first call asks the API server.
+type rolloutReader func() (*unstructured.Unstructured, error)
+
+func (a *Activities) ownerOf(ctx context.Context, live *v1alpha1.AnalysisRun) rolloutReader {
+	return sync.OnceValues(func() (*unstructured.Unstructured, error) { return a.readRollout(ctx, live) })
+}
+
 func (a *Activities) readRollout(ctx context.Context, live *v1alpha1.AnalysisRun) (*unstructured.Unstructured, error) {
 	owner := rollout.OwnerOf(live)
 	if owner == nil {
@@ -65,11 +72,11 @@ func (a *Activities) readRollout(ctx context.Context, live *v1alpha1.AnalysisRun
 }
 
 // bindingOf reads the run's Rollout, unless the run has started and needs nothing more from it.
-func (a *Activities) bindingOf(ctx context.Context, live *v1alpha1.AnalysisRun) (rollout.Binding, error) {
+func bindingOf(live *v1alpha1.AnalysisRun, owner rolloutReader) (rollout.Binding, error) {
 	if fieldArgs, pinned := pinnedFieldArgs(live); pinned || (live.Status.StartedAt != nil && !hasFieldArgs(live.Spec)) {
 		return rollout.Binding{FieldArgs: fieldArgs}, nil
 	}
-	object, err := a.readRollout(ctx, live)
+	object, err := owner()
 	if object == nil {
 		return rollout.Binding{}, err // with no error, a fieldRef then fails for want of a Rollout
 	}

@@ -4,20 +4,18 @@ import (
 	"context"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/assay/assay/api/v1alpha1"
 	"github.com/assay/assay/internal/analysis/rollout"
-	"github.com/assay/assay/internal/kube"
 	"github.com/assay/assay/internal/measure"
 )
 
 // departureOf finds out which stable revision a run's release leaves, and whether it goes back to an
 // earlier one. The Rollout's other runs have recorded the same in their audits.
-func (a *Activities) departureOf(ctx context.Context, live *v1alpha1.AnalysisRun) (rollout.Departure, error) {
-	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
-	defer cancel()
-	object, err := a.readRollout(ctx, live)
+func (a *Activities) departureOf(ctx context.Context, live *v1alpha1.AnalysisRun, read rolloutReader) (rollout.Departure, error) {
+	object, err := read()
 	if object == nil {
 		return rollout.Departure{}, err
 	}
@@ -26,8 +24,12 @@ func (a *Activities) departureOf(ctx context.Context, live *v1alpha1.AnalysisRun
 		return rollout.Departure{}, measure.Fatal(err.Error())
 	}
 	now := time.Now()
-	// Argo gives each run the labels of its Rollout's selector.
-	others, err := a.listRuns(ctx, live.Namespace, labels.Set(owner.Spec.Selector.MatchLabels).String())
+	others, err := a.listRuns(ctx, live.Namespace, metav1.ListOptions{
+		// Argo gives each run the labels of its Rollout's selector.
+		LabelSelector: labels.Set(owner.Spec.Selector.MatchLabels).String(),
+		// The API server's cache can answer this. From etcd it would decode every run of the namespace.
+		ResourceVersion: live.ResourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
+	})
 	if err != nil {
 		return rollout.Departure{}, &measure.OwnFault{Cause: err}
 	}

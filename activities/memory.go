@@ -47,7 +47,7 @@ func (x *access) pastRuns(ctx context.Context) (statuses []v1alpha1.AnalysisRunS
 // runsOf returns the runs that verify the workload with this UID, the newest first. They are read from the cluster,
 // since Kargo's runs have names that say nothing of their workload, and `assay run` has no lasting Temporal.
 func (a *Activities) runsOf(ctx context.Context, run contract.RunRef, uid string) ([]*v1alpha1.AnalysisRun, error) {
-	found, err := a.listRuns(ctx, run.Namespace, rolling.LabelVerifies+"="+uid)
+	found, err := a.listRuns(ctx, run.Namespace, metav1.ListOptions{LabelSelector: rolling.LabelVerifies + "=" + uid})
 	if local := a.opts.Local; local != nil {
 		found = append(found, slices.DeleteFunc(slices.Clone(local.Runs), func(r *v1alpha1.AnalysisRun) bool { return r.Labels[rolling.LabelVerifies] != uid })...)
 	}
@@ -56,10 +56,10 @@ func (a *Activities) runsOf(ctx context.Context, run contract.RunRef, uid string
 }
 
 // listRuns finds none without the CRD or the permission, which is optional.
-func (a *Activities) listRuns(ctx context.Context, namespace, selector string) (found []*v1alpha1.AnalysisRun, err error) {
+func (a *Activities) listRuns(ctx context.Context, namespace string, options metav1.ListOptions) (found []*v1alpha1.AnalysisRun, err error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
-	list, err := a.cluster.Dynamic.Resource(v1alpha1.AnalysisRuns).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	list, err := a.cluster.Dynamic.Resource(v1alpha1.AnalysisRuns).Namespace(namespace).List(ctx, options)
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return nil, nil
 	}

@@ -45,6 +45,7 @@ func (a *Activities) planObject(ctx context.Context, prepared *contract.Prepared
 	if err != nil {
 		return err
 	}
+	owner := a.ownerOf(ctx, live)
 	// A shadow's spec has lost what is not safe to do twice. Each of its metrics is still
 	// checked against the object before it gets a Secret.
 	if p.Run.Origin == contract.Cluster {
@@ -62,18 +63,18 @@ func (a *Activities) planObject(ctx context.Context, prepared *contract.Prepared
 			return nil
 		}
 		if p.Rules.AtLeast(plan.Rules3) {
-			prepared.Audit, prepared.Object.TerminationCause = a.auditOf(ctx, live), a.terminationCause(ctx, live)
+			prepared.Audit, prepared.Object.TerminationCause = a.auditOf(ctx, live, owner), a.terminationCause(ctx, live)
 		}
 	}
 	if err := a.checkOpenRuns(ctx, p, live); err != nil {
 		return err
 	}
 	if p.Run.Origin == contract.Cluster && p.Rules.AtLeast(plan.Rules4) && live.Status.StartedAt == nil {
-		if prepared.Audit.Departure, err = a.departureOf(ctx, live); err != nil {
+		if prepared.Audit.Departure, err = a.departureOf(ctx, live, owner); err != nil {
 			return err
 		}
 	}
-	binding, err := a.bindOnce(ctx, p.Run, live)
+	binding, err := a.bindOnce(ctx, p.Run, live, owner)
 	if err != nil {
 		return err
 	}

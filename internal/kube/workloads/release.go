@@ -73,7 +73,11 @@ func (r Reader) Weight(ctx context.Context) (float64, error) {
 }
 
 func (r Reader) rollout(ctx context.Context, name string) (*rollout.Rollout, error) {
-	object, err := r.get(ctx, v1alpha1.Rollouts, name)
+	// A read for another revision could be from before this one's release.
+	key := fmt.Sprintf("rollout %q %q %q", r.Namespace, name, r.CanaryHash)
+	object, err := kube.SharedRead(ctx, r.Cluster, key, func(ctx context.Context) (*unstructured.Unstructured, error) {
+		return r.get(ctx, v1alpha1.Rollouts, name)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("reading the run's Rollout: %w", err)
 	}
