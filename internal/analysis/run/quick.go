@@ -17,10 +17,12 @@ const (
 )
 
 // QuickWait returns how long the driver may wait for a task of the schedule and do nothing else.
-// It is zero unless the task is a plain read whose last answer came well within that time.
+// It is zero unless the task is a plain read whose last answer came well within that time. The first looks
+// of verification count as quick too, so that one status write shows them all.
 func (r *Run) QuickWait(task Task, schedule Schedule, now time.Time) time.Duration {
 	m := r.byName[task.Metric.Name()]
-	if task.Op != OpStart || task.Delayed || !m.ReadOnly() || m.Took == 0 {
+	unknown := m.Took == 0 && !(m.Kind.Verifies() && m.Rules.AtLeast(plan.Rules4))
+	if task.Op != OpStart || task.Delayed || !m.ReadOnly() || unknown {
 		return 0
 	}
 	wait := longestQuickWait

@@ -43,3 +43,13 @@ func TestAQuickWaitHoldsUpNothingElse(t *testing.T) {
 		})
 	}
 }
+
+func TestTheFirstLooksOfVerificationAreQuick(t *testing.T) {
+	spec := plantest.ParseSpec(t, `metrics: [{name: pods, provider: {plugin: {assay/pods: {}}}}, {name: logs, provider: {plugin: {assay/logs: {}}}}]`)
+	machine := run.Resume(plantest.MustPlan(t, spec), v1alpha1.AnalysisRunStatus{}, epoch)
+	first := machine.Step(epoch)
+	require.Len(t, first.Tasks, 2)
+	for _, task := range first.Tasks {
+		assert.Equal(t, 2300*time.Millisecond, machine.QuickWait(task, first, epoch))
+	}
+}
