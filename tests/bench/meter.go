@@ -168,24 +168,30 @@ func (l *lab) between(before, after reading) figures {
 }
 
 func (l *lab) waitOrProfile(duration time.Duration) {
-	if *profiles == "" || l.worker == nil {
+	if *profiles == "" {
 		time.Sleep(duration)
 		return
 	}
 	l.windows++
 	var saving sync.WaitGroup
 	cpu := fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", duration.Seconds())
+	saving.Go(func() { l.saveProfile("api-server", "kubectl", "get", "--raw", cpu) })
 	if l.prometheusURL != "" {
-		saving.Go(func() { l.saveProfile("prometheus", l.prometheusURL+cpu) })
+		saving.Go(func() { l.saveProfile("prometheus", "curl", "--silent", "--fail", l.prometheusURL+cpu) })
 	}
-	l.saveProfile("cpu", l.worker.MetricsURL+cpu)
-	l.saveProfile("heap", l.worker.MetricsURL+"/debug/pprof/heap")
+	if l.worker != nil {
+		l.saveProfile("cpu", "curl", "--silent", "--fail", l.worker.MetricsURL+cpu)
+		l.saveProfile("heap", "curl", "--silent", "--fail", l.worker.MetricsURL+"/debug/pprof/heap")
+	}
 	saving.Wait()
 }
 
-func (l *lab) saveProfile(kind, url string) {
-	file := filepath.Join(*profiles, fmt.Sprintf("%s-%d-%s.pprof", l.trial, l.windows, kind))
-	testenv.Output(l.t, testenv.Command("curl", "--silent", "--fail", "--create-dirs", "--output", file, url))
+// saveProfile saves what a command prints.
+func (l *lab) saveProfile(kind, program string, args ...string) {
+	profile, err := testenv.Command(testenv.Need(l.t, program), args...).Output()
+	check(l.t, err)
+	check(l.t, os.MkdirAll(*profiles, 0o755))
+	check(l.t, os.WriteFile(filepath.Join(*profiles, fmt.Sprintf("%s-%d-%s.pprof", l.trial, l.windows, kind)), profile, 0o600))
 }
 
 func (l *lab) number(text string) float64 {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,8 @@ const (
 	nodeName = "simulated"
 	// lineEvery is how often each pod logs a line.
 	lineEvery = 200 * time.Millisecond
+	// linesPrepared is more than a pod logs in a trial of the usual length.
+	linesPrepared = 10_000
 )
 
 // startNode registers a node whose kubelet runs nothing, and serves logs to the API server.
@@ -64,14 +67,15 @@ func serveLog(w http.ResponseWriter, r *http.Request, startedAt time.Time) {
 	if limit, err := strconv.Atoi(query.Get("limitBytes")); err == nil {
 		room = limit
 	}
-	out := bufio.NewWriter(w)
+	out, stamped := bufio.NewWriter(w), query.Get("timestamps") == "true"
+	var line []byte
 	for {
 		for end := written(); next < end && room > 0; next++ {
-			line := logLine(next)
-			if query.Get("timestamps") == "true" {
-				line = startedAt.Add(time.Duration(next)*lineEvery).UTC().Format("2006-01-02T15:04:05.000000000Z ") + line
+			if line = line[:0]; stamped {
+				line = startedAt.Add(time.Duration(next)*lineEvery).UTC().AppendFormat(line, "2006-01-02T15:04:05.000000000Z ")
 			}
-			sent, _ := out.WriteString(line[:min(len(line), room)]) // Flush reports the error
+			line = append(line, logLines()[next%linesPrepared]...)
+			sent, _ := out.Write(line[:min(len(line), room)]) // Flush reports the error
 			room -= sent
 		}
 		if out.Flush() != nil || http.NewResponseController(w).Flush() != nil || query.Get("follow") != "true" || room == 0 {
@@ -84,6 +88,14 @@ func serveLog(w http.ResponseWriter, r *http.Request, startedAt time.Time) {
 		}
 	}
 }
+
+// logLines are written once, since a real kubelet only copies them, and this one shares the machine with assay.
+var logLines = sync.OnceValue(func() (lines []string) {
+	for n := range linesPrepared {
+		lines = append(lines, logLine(n))
+	}
+	return lines
+})
 
 // logLine is a pod's nth line. One in 50 is a warning, and one in 200 an error.
 func logLine(n int) string {
