@@ -21,9 +21,17 @@ import (
 
 const overloadInterval = 5 * time.Second
 
-// overloadRuns are the steps of the load. The engine gets the CPU that the first needs. It works more
-// cheaply once tasks queue up, so only the last step is sure to be twice what it can take.
-var overloadRuns = []int{100, 200, 400}
+// The engine gets the CPU that easyRuns need, and then two trains of new runs. It works more cheaply once
+// tasks queue up, so the first train asks for more than twice as much.
+const easyRuns, heavyRuns, extremeRuns = 100, 260, 440
+
+// The steps of an overload, which name their figures.
+const (
+	stepHeavy   = "heavy"
+	stepExtreme = "extreme"
+	// stepTwoWorkers is the extreme load again, within the same quota.
+	stepTwoWorkers = "two workers"
+)
 
 // overload gives some parts of the engine a quota, and then raises the load in steps.
 func (l *lab) overload(start func(), limited ...string) figures {
@@ -34,50 +42,62 @@ func (l *lab) overload(start func(), limited ...string) figures {
 	}
 	l.backend.restart(overloadInterval)
 	l.createUrgent()
-	f, open, allowed := figures{}, 0, 0.0
-	for _, runs := range overloadRuns {
-		quota.lift() // so that the step is sudden
-		l.createEndless(fmt.Sprint("step", runs), runs-open, overloadInterval, "healthy")
-		testenv.Eventually(l.t, "a first measurement of each run", func() bool { return l.backend.answered("healthy") >= runs })
-		var load figures
-		if open == 0 {
-			time.Sleep(overloadInterval)
-			load = l.measure(*window / 2)
-			for _, part := range limited {
-				allowed += load["cores "+part]
-			}
-		} else {
-			load = l.measureUnder(quota, allowed, runs)
-		}
-		l.t.Logf("%d runs: %s", runs, load)
-		open, f["best"] = runs, max(f["best"], load["rate"])
-		f["rate"], f["median"], f["worst"], f["other cores"] = load["rate"], load["p50 healthy"], load["max healthy"], load["other cores"]
+	l.createEndless("easy", easyRuns, overloadInterval, "healthy")
+	l.awaitRounds(easyRuns, 2)
+	easy := l.measure(*window)
+	f := figures{"best": easy["rate"]}
+	for _, part := range limited {
+		f["quota"] += easy["cores "+part]
 	}
-	f["quota"], f["asked"] = allowed, float64(open)/overloadInterval.Seconds()
+	measure := func(step string, runs int) {
+		load := l.measure(2 * *window)
+		l.t.Logf("%s: %s", step, load)
+		f["asked "+step], f["rate "+step] = float64(runs)/overloadInterval.Seconds(), load["rate"]
+		f["median "+step], f["worst "+step] = load["p50 healthy"], load["max healthy"]
+	}
+	quota.set(f["quota"])
+	l.addTrain(easyRuns, heavyRuns)
+	measure(stepHeavy, heavyRuns)
+	l.addTrain(heavyRuns, extremeRuns)
+	measure(stepExtreme, extremeRuns)
+	f["best"] = max(f["best"], f["rate "+stepHeavy], f["rate "+stepExtreme])
 	l.timeUrgent(f)
 	l.addMemory(f)
 	if slices.Contains(limited, partTemporal) {
-		// Both workers are new, so that the runs are spread over them.
-		quota.lift()
-		l.worker.Stop()
-		quota.add(l.startWorker().PID(), l.startWorker().PID())
-		// A task that waited for the stopped worker moves late, and replaying its history must not be measured.
-		l.backend.restart(overloadInterval)
-		testenv.Eventually(l.t, "each run to move", func() bool { return l.backend.answered("healthy") >= open })
-		load := l.measureUnder(quota, allowed, open)
-		l.t.Logf("%d runs on two workers: %s", open, load)
-		f["rate of two"] = load["rate"]
+		l.spreadOverTwoWorkers(quota)
+		quota.set(f["quota"])
+		// In the first round the queue grows, and in the second any runs that it took by surprise replay their histories.
+		before := l.readCPU()
+		l.awaitRounds(extremeRuns, 2)
+		f["rate after a sudden cut"] = l.between(before, l.readCPU())["rate"]
+		measure(stepTwoWorkers, extremeRuns)
 	}
 	return f
 }
 
-// measureUnder leaves out two rounds of the runs. In the first the queue grows, and in the second any
-// runs that it took by surprise replay their histories.
-func (l *lab) measureUnder(quota cpuQuota, cores float64, runs int) figures {
-	quota.set(cores)
-	settled := l.backend.count() + 2*runs
-	testenv.Eventually(l.t, "two rounds of measurements", func() bool { return l.backend.count() >= settled })
-	return l.measure(*window)
+// spreadOverTwoWorkers lifts the quota and replaces the worker, since one that is only added gets few of the open runs.
+func (l *lab) spreadOverTwoWorkers(quota cpuQuota) {
+	quota.lift()
+	l.worker.Stop()
+	quota.add(l.startWorker().PID(), l.startWorker().PID())
+	l.backend.restart(overloadInterval)
+	l.awaitRounds(extremeRuns, 0)
+}
+
+// addTrain creates many runs at once, and returns a round after all have started.
+func (l *lab) addTrain(open, runs int) {
+	l.createSpread(runs-open, 0, func(i int) *v1alpha1.AnalysisRun {
+		name := fmt.Sprint("train-", open+i)
+		return l.newRun(name, overloadInterval, 0, "/healthy/"+name)
+	})
+	l.awaitRounds(runs, 1)
+}
+
+// awaitRounds waits for a first measurement of each run, and then for some more rounds of them all.
+func (l *lab) awaitRounds(runs, rounds int) {
+	testenv.Eventually(l.t, "a first measurement of each run", func() bool { return l.backend.answered("healthy") >= runs })
+	settled := l.backend.count() + rounds*runs
+	testenv.Eventually(l.t, "more measurements", func() bool { return l.backend.count() >= settled })
 }
 
 // The kinds of urgent news. Each names its runs, and the figure of their slowest.

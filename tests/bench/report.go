@@ -48,9 +48,11 @@ var overloadTrials = []string{"overload-embedded", "overload-worker", "overload-
 func printOverload(w io.Writer, results map[string]figures) {
 	fmt.Fprintln(w, "| Overload | Quota | Asked | Taken | Best | Median lateness | Worst | Engine's memory |\n|---|---|---|---|---|---|---|---|")
 	for _, trial := range overloadTrials {
-		if f, ran := results[trial]; ran {
-			fmt.Fprintf(w, "| %s | %.2f cores | %.0f/s | %.1f/s | %.1f/s | %.1f s | %.1f s | %.0f MiB |\n",
-				trial, f["quota"], f["asked"], f["rate"], f["best"], f["median"], f["worst"], f["memory "+partEngine])
+		for _, step := range []string{stepHeavy, stepExtreme, stepTwoWorkers} {
+			if f := results[trial]; f["rate "+step] > 0 {
+				fmt.Fprintf(w, "| %s, %s | %.2f cores | %.0f/s | %.1f/s | %.1f/s | %.1f s | %.1f s | %.0f MiB |\n",
+					trial, step, f["quota"], f["asked "+step], f["rate "+step], f["best"], f["median "+step], f["worst "+step], f["memory "+partEngine])
+			}
 		}
 	}
 	fmt.Fprintln(w)
@@ -105,10 +107,12 @@ func targets(results map[string]figures) []target {
 	fleetCPU := func(trial string) float64 { return get(trial, "cores") * get(trial, "seconds") }
 	rows = append(rows, atMost("CPU for the fleet, against a tenth of it", fleetCPU("fleet-postgres")/fleetCPU("fleet-tenth"), 11, "×", ""))
 	for _, trial := range overloadTrials {
-		rows = append(rows,
-			atLeast(trial+": rate, against its best", get(trial, "rate")/get(trial, "best"), 0.9),
-			atMost(trial+": worst lateness, against the median", get(trial, "worst")/get(trial, "median"), 2, "×", ""),
-			atLeast(trial+": rate with a second worker in the same quota", get(trial, "rate of two")/get(trial, "rate"), 1))
+		for _, step := range []string{stepHeavy, stepExtreme} {
+			rows = append(rows,
+				atLeast(trial+", "+step+": rate, against its best", get(trial, "rate "+step)/get(trial, "best"), 0.9),
+				atMost(trial+", "+step+": worst lateness, against the median", get(trial, "worst "+step)/get(trial, "median "+step), 2, "×", ""))
+		}
+		rows = append(rows, atLeast(trial+": rate with a second worker in the same quota", get(trial, "rate "+stepTwoWorkers)/get(trial, "rate "+stepExtreme), 1))
 		for _, kind := range urgentKinds {
 			rows = append(rows, atMost(trial+": time to the verdict after "+kind, get(trial, kind), 5, " s", ""))
 		}
