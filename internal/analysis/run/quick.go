@@ -21,8 +21,8 @@ const (
 // of verification count as quick too, so that one status write shows them all.
 func (r *Run) QuickWait(task Task, schedule Schedule, now time.Time) time.Duration {
 	m := r.byName[task.Metric.Name()]
-	unknown := m.Took == 0 && !(m.Kind.Verifies() && m.Rules.AtLeast(plan.Rules4))
-	if task.Op != OpStart || task.Delayed || !m.ReadOnly() || unknown {
+	presumedQuick := m.Kind.Verifies() && m.Rules.AtLeast(plan.Rules4)
+	if task.Op != OpStart || task.Delayed || !m.ReadOnly() || (m.Took == 0 && !presumedQuick) {
 		return 0
 	}
 	wait := longestQuickWait
