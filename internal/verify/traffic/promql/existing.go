@@ -31,10 +31,10 @@ func byName(m metric, names []string, prefix string) (parts []string) {
 func (s Source) existing(ctx context.Context, all []metric, at time.Time, queries search) (existing []metric, err error) {
 	counterName := func(m metric) string { return cmp.Or(m.counter, m.histogramName()+"_"+count) }
 	// The candidates that spell their place alike are searched together, under the number of the first.
-	firsts, names := make([]int, len(all)), map[int][]string{}
+	firsts, places, names := make([]int, len(all)), make([][]matcher, len(all)), map[int][]string{}
 	for i, m := range all {
-		place := m.place(m.side.Sample)
-		firsts[i] = slices.IndexFunc(all, func(other metric) bool { return slices.Equal(other.place(other.side.Sample), place) })
+		places[i] = m.place(m.side.Sample)
+		firsts[i] = slices.IndexFunc(places, func(place []matcher) bool { return slices.Equal(place, places[i]) })
 		names[firsts[i]] = append(names[firsts[i]], counterName(m), m.histogramName())
 	}
 	prefix := func(first int) string { return fmt.Sprint(first, " ") }

@@ -77,40 +77,38 @@ func (m metric) asNative() metric {
 }
 
 // counted asks what the metrics have counted.
-func (s Source) counted(ctx context.Context, existing []metric, at time.Time) ([]traffic.Found, error) {
-	replies, err := s.probe(ctx, existing, at, func(m metric) map[string]string {
-		scope := m.scope(m.side.Sample)
-		byStatus := func(c counter) string { return fmt.Sprintf("sum by (%s) (%s)", m.list(m.statuses...), c) }
-		queries := map[string]string{probeCounter: byStatus(m.requests(scope)), probeTimed: byStatus(m.part(count, scope))}
-		if m.mayBeNative {
-			queries[probeNative] = byStatus(m.asNative().part(count, scope))
-		}
-		return queries
-	})
-	if err != nil {
-		return nil, err
-	}
-	return foundIn(existing, replies), nil
-}
-
-// probe sends the queries of all candidates together, and returns each candidate's series by what was asked for.
-func (s Source) probe(ctx context.Context, all []metric, at time.Time, queries func(metric) map[string]string) ([]map[string][]judge.Series, error) {
+func (s Source) counted(ctx context.Context, all []metric, at time.Time) ([]traffic.Found, error) {
 	var probes []string
+	// replies holds each metric's series, by what was asked for.
 	replies := make([]map[string][]judge.Series, len(all))
 	for i, m := range all {
 		replies[i] = map[string][]judge.Series{}
-		for what, query := range queries(m) {
+		for what, query := range m.probes() {
 			probes = append(probes, marked(fmt.Sprint(i, " ", what), query))
 		}
 	}
 	reply, err := s.askAll(ctx, slices.Sorted(slices.Values(probes)), at)
+	if err != nil {
+		return nil, err
+	}
 	for _, series := range reply {
 		number, what, _ := strings.Cut(series.Labels[partLabel], " ")
 		if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(all) && series.Value > 0 {
 			replies[i][what] = append(replies[i][what], series)
 		}
 	}
-	return replies, err
+	return foundIn(all, replies), nil
+}
+
+// probes returns the metric's queries, by what each asks for.
+func (m metric) probes() map[string]string {
+	scope := m.scope(m.side.Sample)
+	byStatus := func(c counter) string { return fmt.Sprintf("sum by (%s) (%s)", m.list(m.statuses...), c) }
+	queries := map[string]string{probeCounter: byStatus(m.requests(scope)), probeTimed: byStatus(m.part(count, scope))}
+	if m.mayBeNative {
+		queries[probeNative] = byStatus(m.asNative().part(count, scope))
+	}
+	return queries
 }
 
 // countWithStatus counts the requests that have one of the family's status labels. Others could never show an error.
