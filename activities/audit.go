@@ -31,9 +31,13 @@ func (a *Activities) auditOf(ctx context.Context, live *v1alpha1.AnalysisRun, re
 	if first, found := contract.AuditOf(live); started && found {
 		return contract.Audit{Templates: bounded(first.Templates), Images: bounded(first.Images), Departure: first.Departure}
 	}
-	owner := a.rolloutOf(live, read)
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
+	// A new run waits for its Rollout anyway. One that has started may need it only here, so the audit's limit applies.
+	if live.Status.StartedAt != nil {
+		read = a.ownerOf(ctx, live)
+	}
+	owner := a.rolloutOf(live, read)
 	if owner == nil {
 		return contract.Audit{Templates: bounded(strings.Split(live.Annotations[contract.AnnotationTemplates], ","))}
 	}
