@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -80,6 +81,9 @@ func (e *executor) StartWorkflow(ctx context.Context, _, object *unstructured.Un
 	analysisRun, err := kube.DecodeRun(object)
 	if analysisRun == nil {
 		return err
+	}
+	if early, err := hold.AwaitsNaming(ctx, e.Process, analysisRun); err != nil || early {
+		return cmp.Or(err, tracker.ErrTooEarly)
 	}
 	if err != nil {
 		return e.refuse(ctx, analysisRun, plan.SpecPrefix+err.Error())

@@ -96,8 +96,17 @@ func TestReleasesWhileAssayIsUp(t *testing.T) {
 			r := stage.Deploy(t, "brief", canary.Spec{Args: `{name: assay.minSuccesses, value: "1"}`, Schedule: "count: 1", Steps: "{setWeight: 50}"})
 			r.Release(canary.Good)
 			r.AwaitPromotion()
-			messages := kubectl(t, stage.Namespace, "get", "analysisruns", "--selector=app=brief", "--output=jsonpath={.items[*].status.message}")
-			assert.NotContains(t, testenv.Output(t, messages), "Waiting", "a verdict with no message removes the earlier one")
+			// The first run judged. Argo may have created a spare from a stale cache.
+			first := kubectl(t, stage.Namespace, "get", "analysisrun", "brief-"+r.Status().StableRS+"-2", "--output=jsonpath={.status.phase}:{.status.message}")
+			assert.Equal(t, "Successful:", testenv.Output(t, first), "a verdict with no message removes the earlier one")
+		},
+		"a run that fails as soon as it starts is not replaced": func(t *testing.T) {
+			// Whether a run ends before Argo tries again is a race, so several releases run it.
+			for i := range 5 {
+				r := stage.Deploy(t, fmt.Sprint("hasty-", i), canary.Spec{Schedule: "count: 1", Steps: "{setWeight: 50}"})
+				r.Release(canary.BadOnce)
+				r.AwaitAbort()
+			}
 		},
 		"assay.deadline pauses, and promote measures again": func(t *testing.T) {
 			r := stage.Deploy(t, "deadline", canary.Spec{Args: canary.DemandsEvidence + ", {name: assay.deadline, value: 20s}", Steps: "{pause: {duration: 1s}}"})

@@ -15,9 +15,6 @@ const (
 	LabelHold = "assay/hold"
 	// ReasonHeld is the reason of the Event that says why a Rollout is held.
 	ReasonHeld = "ReleaseHeld"
-
-	// recentlyFinished is how long after its end a run that the Rollout never named may still be named.
-	recentlyFinished = 10 * time.Second
 )
 
 // Guarded reports whether the hold applies: a canary is under way, nobody has aborted or forced it,
@@ -43,13 +40,20 @@ func recordOf(analysisRun *v1alpha1.AnalysisRun) *v1alpha1.RolloutRunStatus {
 	return &v1alpha1.RolloutRunStatus{Name: analysisRun.Name, Status: analysisRun.Status.Phase, Message: analysisRun.Status.Message}
 }
 
+// YetToName reports whether a new background run must wait until the Rollout names it. If it ended
+// before that, Argo would create another, and so a Failed run could be replaced by one that passes.
+func (r *Rollout) YetToName(analysisRun *v1alpha1.AnalysisRun, instanceID string) bool {
+	a, due := r.analysisAt(Background)
+	record := r.Record(Background)
+	return due && r.Guarded(instanceID) && r.names(a, analysisRun.Name) && (record == nil || record.Name != analysisRun.Name)
+}
+
 // CatchUp returns the Rollout's status with what Argo could not write about its background run.
-// Argo writes that together with the step, and the hold denies such an update whole. Argo would
-// then forget a run that it has just created, and start another whenever that one ends.
+// Argo writes that together with the step, and the hold denies such an update whole.
 func (r Release) CatchUp(held bool, now time.Time) v1alpha1.RolloutStatus {
 	status, current := r.Status, r.BackgroundRun()
 	record := recordIn(&status, Background)
-	unnamed := r.unnamedBackgroundRun(now)
+	unnamed := r.unnamedBackgroundRun()
 	switch {
 	case held && current != nil && current.Status.Phase == v1alpha1.PhaseInconclusive && (*record).Status != v1alpha1.PhaseInconclusive:
 		*record = recordOf(current)
@@ -74,7 +78,7 @@ func (r Release) recordIsBehind(record *v1alpha1.RolloutRunStatus, analysisRun *
 
 // unnamedBackgroundRun returns the run that Argo has created for this release, if the Rollout
 // needs a new run and does not name that one yet.
-func (r Release) unnamedBackgroundRun(now time.Time) *v1alpha1.AnalysisRun {
+func (r Release) unnamedBackgroundRun() *v1alpha1.AnalysisRun {
 	a, due := r.analysisAt(Background)
 	current, retried := r.BackgroundRun(), r.Status.AbortedAt != nil
 	resumed := current != nil && current.Status.Phase == v1alpha1.PhaseInconclusive && !slices.ContainsFunc(r.Status.PauseConditions, isInconclusive)
@@ -88,12 +92,8 @@ func (r Release) unnamedBackgroundRun(now time.Time) *v1alpha1.AnalysisRun {
 			newest = candidate
 		}
 	}
-	if newest == nil || newest == current || newest.Spec.Terminate || newest.DeletionTimestamp != nil {
-		return nil
-	}
-	// A finished run may be left from before an abort or a change of steps, and must not count again.
-	if ended := newest.Status.CompletedAt; newest.Status.Phase.Final() &&
-		(ended == nil || now.Sub(ended.Time) > recentlyFinished || (retried && !r.Status.AbortedAt.Before(&newest.CreationTimestamp))) {
+	// A finished run is left from before an abort or a change of steps, and must not count again.
+	if newest == nil || newest == current || newest.Status.Phase.Final() || newest.Spec.Terminate || newest.DeletionTimestamp != nil {
 		return nil
 	}
 	return newest

@@ -82,11 +82,35 @@ func TestReadyToAdvance(t *testing.T) {
 	assert.True(t, s.ReadyToAdvance(epoch), "someone has promoted it")
 }
 
+func TestWhichRunsWaitToBeNamed(t *testing.T) {
+	record := func(name string) func(*stage) {
+		return func(s *stage) {
+			s.Status.Canary.CurrentBackgroundAnalysisRunStatus = &v1alpha1.RolloutRunStatus{Name: name}
+		}
+	}
+	for title, test := range map[string]struct {
+		arrange func(*stage)
+		waits   bool
+	}{
+		"no run is named":        {func(*stage) {}, true},
+		"another run is named":   {record(background + ".1"), true},
+		"it is named":            {record(background), false},
+		"the release is aborted": {func(s *stage) { s.Status.Abort = true }, false},
+		"the hold is turned off": {func(s *stage) { s.Labels = map[string]string{LabelHold: "false"} }, false},
+		"another revision's":     {func(s *stage) { s.revise(3) }, false},
+	} {
+		s := newStage(t, canaryWith("[{setWeight: 5}]"))
+		s.settle()
+		created := s.run(background)
+		s.Status.Canary.CurrentBackgroundAnalysisRunStatus = nil
+		test.arrange(s)
+		assert.Equal(t, test.waits, s.YetToName(created, ""), title)
+	}
+}
+
 func TestCatchUp(t *testing.T) {
 	type record = v1alpha1.RolloutRunStatus
-	finish := func(s *stage, phase v1alpha1.Phase, ago time.Duration) {
-		s.Runs[0].Status = v1alpha1.AnalysisRunStatus{Phase: phase, CompletedAt: run.Stamp(epoch.Add(-ago))}
-	}
+	finish := func(s *stage, phase v1alpha1.Phase) { s.Runs[0].Status.Phase = phase }
 	name := func(s *stage, phase v1alpha1.Phase, message string) {
 		s.Status.Canary.CurrentBackgroundAnalysisRunStatus = &record{Name: background, Status: phase, Message: message}
 	}
@@ -102,13 +126,12 @@ func TestCatchUp(t *testing.T) {
 		want    *record
 		pauses  int
 	}{
-		"a new run":            {arrange: func(*stage) {}, want: &record{Name: background}},
-		"one that ended first": {arrange: func(s *stage) { finish(s, v1alpha1.PhaseFailed, time.Second) }, want: &record{Name: background}},
-		"an old verdict":       {arrange: func(s *stage) { finish(s, v1alpha1.PhaseSuccessful, time.Minute) }},
-		"a terminated run":     {arrange: func(s *stage) { s.Runs[0].Spec.Terminate = true }},
-		"another revision's":   {arrange: func(s *stage) { s.revise(3) }},
+		"a new run":          {arrange: func(*stage) {}, want: &record{Name: background}},
+		"an old verdict":     {arrange: func(s *stage) { finish(s, v1alpha1.PhaseSuccessful) }},
+		"a terminated run":   {arrange: func(s *stage) { s.Runs[0].Spec.Terminate = true }},
+		"another revision's": {arrange: func(s *stage) { s.revise(3) }},
 		"one from before a retry": {arrange: func(s *stage) {
-			finish(s, v1alpha1.PhaseFailed, time.Second)
+			finish(s, v1alpha1.PhaseFailed)
 			s.Status.AbortedAt = run.Stamp(epoch)
 		}},
 		"evidence that has come": {arrange: func(s *stage) { name(s, running, waiting) }, want: &record{Name: background, Status: running}},
@@ -116,12 +139,12 @@ func TestCatchUp(t *testing.T) {
 		"a phase, while held":    {arrange: func(s *stage) { name(s, "", "") }, held: true, want: &record{Name: background, Status: running}},
 		"Inconclusive while held": {held: true, want: &record{Name: background, Status: inconclusive}, pauses: 1, arrange: func(s *stage) {
 			name(s, running, waiting)
-			finish(s, inconclusive, 0)
+			finish(s, inconclusive)
 			rerun(s)
 		}},
 		"the run after a promote": {held: true, want: &record{Name: background + ".1"}, arrange: func(s *stage) {
 			name(s, inconclusive, "")
-			finish(s, inconclusive, time.Hour)
+			finish(s, inconclusive)
 			rerun(s)
 		}},
 	} {

@@ -16,7 +16,7 @@ import (
 type Role interface {
 	WorkflowID(run contract.RunRef) string
 	// StartWorkflow starts the workflow of an unfinished run, or finds that it has one. It gets the
-	// run as this process first saw it, and as it is now. It may return ErrNoWorkflowNeeded.
+	// run as this process first saw it, and as it is now. It may return ErrNoWorkflowNeeded or ErrTooEarly.
 	StartWorkflow(ctx context.Context, first, latest *unstructured.Unstructured) error
 	// StartDelayed is called once for a run whose workflow cannot be started yet.
 	StartDelayed(run contract.RunRef, cause error)
@@ -33,3 +33,6 @@ type Role interface {
 
 // ErrNoWorkflowNeeded is how Role.StartWorkflow declines a run.
 var ErrNoWorkflowNeeded = errors.New("the run needs no workflow")
+
+// ErrTooEarly is how Role.StartWorkflow asks to be called again soon.
+var ErrTooEarly = errors.New("the run may not start yet")

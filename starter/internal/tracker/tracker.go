@@ -104,7 +104,7 @@ func (t *Tracker) handle(ctx context.Context, run contract.RunRef) error {
 	if errors.Is(err, errTemporalDown) || errors.Is(ctx.Err(), context.Canceled) {
 		return nil
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrTooEarly) {
 		t.temporal.checkRequested.Fire()
 		t.Log(run).Warn("cannot handle the run; will retry", "error", err)
 		t.failedPasses.WithLabelValues(run.Namespace, run.Name).Inc()
@@ -169,6 +169,9 @@ func (t *Tracker) startWorkflow(ctx context.Context, run contract.RunRef, state 
 	})
 	err := t.role.StartWorkflow(ctx, first, latest)
 	slow.Stop()
+	if errors.Is(err, ErrTooEarly) {
+		return err
+	}
 	if err != nil && !errors.Is(err, ErrNoWorkflowNeeded) {
 		reportDelay(err)
 		return err

@@ -36,6 +36,8 @@ const (
 	NoTraffic   Health = "null"
 	Garbled     Health = `"garbled"`
 	RateLimited Health = "429"
+	// BadOnce is Bad for one measurement, and then Good.
+	BadOnce Health = "once"
 )
 
 // Stage is a namespace with an Argo controller that leaves analysis to assay, and a metric backend.
@@ -69,7 +71,12 @@ func (s *Stage) instanceLabel() string {
 }
 
 func (s *Stage) answer(w http.ResponseWriter, r *http.Request) {
-	health, _ := s.health.Load(r.URL.Path[1:])
+	name := r.URL.Path[1:]
+	health, _ := s.health.Load(name)
+	if health == BadOnce {
+		health = Bad
+		s.health.Store(name, Good)
+	}
 	if health == RateLimited {
 		w.Header().Set("Retry-After", "2")
 		w.WriteHeader(http.StatusTooManyRequests)
