@@ -78,15 +78,16 @@ func (e *executor) StartDelayed(ref contract.RunRef, cause error) {
 
 // StartWorkflow starts from the latest status, so that a run that Argo began is carried on.
 func (e *executor) StartWorkflow(ctx context.Context, _, object *unstructured.Unstructured) error {
-	analysisRun, err := kube.DecodeRun(object)
+	analysisRun, decodeErr := kube.DecodeRun(object)
 	if analysisRun == nil {
-		return err
+		return decodeErr
 	}
+	// A refusal ends the run too, so it must wait as well.
 	if early, err := hold.AwaitsNaming(ctx, e.Process, analysisRun); err != nil || early {
 		return cmp.Or(err, tracker.ErrTooEarly)
 	}
-	if err != nil {
-		return e.refuse(ctx, analysisRun, plan.SpecPrefix+err.Error())
+	if decodeErr != nil {
+		return e.refuse(ctx, analysisRun, plan.SpecPrefix+decodeErr.Error())
 	}
 	input, err := e.inputOf(ctx, analysisRun)
 	if err != nil {
